@@ -1,0 +1,123 @@
+"""From normalised lines to a Corpus, a block at a time, with no Python loop over symbols."""
+
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from itertools import count, repeat
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bornlm.errors import BornlmError
+from bornlm.text.corpus import EXAMPLES, Corpus, Unseen
+from bornlm.text.lines import WHITESPACE
+from bornlm.text.vocabulary import END, UNKNOWN, UNSEEN, Unit, Vocabulary
+
+# Names row i of a block in a message.
+Locate = Callable[[int], str]
+
+_MARKER = {"token": re.compile(r"(?<!\S)</?s>(?!\S)", re.ASCII), "char": re.compile(r"</?s>")}
+_SLICE = 1 << 18
+
+
+class CorpusBuilder:
+    """Collects blocks of lines. Without a vocabulary it stores provisional codes, and renumbers them at the end."""
+
+    def __init__(self, unit: Unit, vocabulary: Vocabulary | None) -> None:
+        self._unit = unit
+        self._vocabulary = vocabulary
+        self._token_codes = defaultdict(count(2).__next__, {b"</s>": END, UNKNOWN.encode(): 1})
+        self._symbols = array("i")
+        self._offsets = array("q", [0])
+        self._weights = array("d")
+        self._groups = array("q")
+        self._group_ids: defaultdict[Hashable, int] = defaultdict(count().__next__)
+        self._unseen = Unseen()
+
+    def add(
+        self,
+        lines: list[str],
+        locate: Locate,
+        weights: Iterable[float] | None = None,
+        groups: Iterable[Hashable] | None = None,
+    ) -> None:
+        if not lines:
+            return
+        text = "\n".join(lines) + "\n"
+        if "<s>" in text or "</s>" in text:
+            text = "".join(
+                _drop_markers(line, self._unit, locate, row) + "\n" for row, line in enumerate(lines)
+            )
+        codes, ends = self._encode_tokens(text) if self._unit == "token" else self._encode_chars(text)
+        self._offsets.frombytes((ends.nonzero()[0].astype(np.int64) + (len(self._symbols) + 1)).tobytes())
+        self._symbols.frombytes(codes.tobytes())
+        self._weights.extend(array("d", [1.0]) * len(lines) if weights is None else weights)
+        if groups is not None:
+            self._groups.extend(map(self._group_ids.__getitem__, groups))
+
+    def finish(self) -> Corpus:
+        symbols = np.frombuffer(self._symbols, np.int32)
+        return Corpus(
+            self._vocabulary or self._renumber(symbols),
+            symbols,
+            np.frombuffer(self._offsets, np.int64),
+            np.frombuffer(self._weights, np.float64),
+            np.frombuffer(self._groups, np.int64) if self._groups else None,
+            self._unseen,
+        )
+
+    def _encode_tokens(self, text: str) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+        tokens = text.encode().replace(b"\n", b" </s> ").split()
+        if self._vocabulary is None:
+            codes = np.fromiter(map(self._token_codes.__getitem__, tokens), np.int32, len(tokens))
+        else:
+            ids = map(self._vocabulary.token_ids.get, tokens, repeat(UNSEEN))
+            codes = np.fromiter(ids, np.int32, len(tokens))
+            self._replace_unseen(codes, self._vocabulary, lambda at: tokens[at].decode())
+        return codes, codes == END
+
+    def _encode_chars(self, text: str) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+        text = text.replace(UNKNOWN, "\0")
+        codes = points = np.frombuffer(text.encode("utf-32-le"), "<i4")
+        if self._vocabulary is not None:
+            codes = self._vocabulary.char_ids.take(points, mode="clip")
+            self._replace_unseen(codes, self._vocabulary, text.__getitem__)
+        return codes, points == ord("\n")
+
+    def _replace_unseen(
+        self, ids: NDArray[np.int32], vocabulary: Vocabulary, spell: Callable[[int], str]
+    ) -> None:
+        places = (ids == UNSEEN).nonzero()[0]
+        if len(places):
+            ids[places] = vocabulary.unknown
+            self._unseen += Unseen(len(places), tuple(map(spell, places[: 10 * EXAMPLES].tolist())))
+
+    def _renumber(self, codes: NDArray[np.int32]) -> Vocabulary:
+        """Builds the vocabulary, and turns the codes into its ids in place."""
+        slices = [codes[start : start + _SLICE] for start in range(0, len(codes), _SLICE)]
+        if self._unit == "token":
+            tokens = list(self._token_codes)
+            symbols = tuple(sorted(token.decode() for token in tokens[2:]))
+            vocabulary = Vocabulary(symbols, "token", any((part == 1).any() for part in slices))
+            ids = np.array([vocabulary.token_ids[token] for token in tokens], np.int32)
+        else:
+            chars = {chr(point) for part in slices for point in np.bincount(part).nonzero()[0].tolist()}
+            vocabulary = Vocabulary(tuple(sorted(chars - {"\n", "\0"})), "char", "\0" in chars)
+            ids = vocabulary.char_ids
+        for part in slices:
+            part[:] = ids.take(part)
+        return vocabulary
+
+
+def _drop_markers(line: str, unit: Unit, locate: Locate, row: int) -> str:
+    """The line without a <s> or </s> at either edge, nor the white space around it."""
+    pieces = _MARKER[unit].split(line)
+    filled = [index for index, piece in enumerate(pieces) if piece.strip(WHITESPACE)]
+    if len(filled) > 1:
+        raise BornlmError(
+            f"{locate(row)}: <s> and </s> are reserved for a line's edges; put one sequence on each line"
+        )
+    if len(pieces) == 1:
+        return line
+    return pieces[filled[0]].strip(WHITESPACE) if filled else ""

@@ -1,0 +1,89 @@
+"""From a path or standard input to lines of normalised text."""
+
+import gzip
+import os
+import re
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+from unicodedata import normalize
+
+from bornlm.errors import BornlmError
+
+Source = str | os.PathLike[str]
+
+BLOCK_BYTES = 1 << 19
+WHITESPACE = " \t\n\r\f\v"
+TOKEN = re.compile(r"\S+", re.ASCII)
+
+
+def source_name(source: Source) -> str:
+    return "standard input" if os.fspath(source) == "-" else os.fspath(source)
+
+
+def error_at(source: Source, line: int, problem: str) -> BornlmError:
+    return BornlmError(f"{source_name(source)}, line {line}: {problem}")
+
+
+def quote(text: str) -> str:
+    """A piece of input as a message shows it: short, on one line, with nothing invisible."""
+    shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:30])
+    return f'"{shown}..."' if len(text) > 30 else f'"{shown}"'
+
+
+def split_lines(text: str) -> list[str]:
+    """The lines of a text whose every line ends in LF or CRLF, in NFC and without byte-order marks."""
+    if "\r" in text:
+        text = re.sub("\r+\n", "\n", text)
+    lines = text.replace("\ufeff", "").split("\n")
+    lines.pop()
+    # Line by line, because one combining mark sends a whole string down normalize's slow path.
+    return lines if text.isascii() else [normalize("NFC", line) for line in lines]
+
+
+def read_lines(source: Source) -> Iterator[str]:
+    """The lines of a UTF-8 file, without their ends. "-" is standard input, and a .gz file is unpacked."""
+    return chain.from_iterable(lines for _, lines in read_blocks(source))
+
+
+def read_blocks(source: Source, size: int = BLOCK_BYTES) -> Iterator[tuple[int, list[str]]]:
+    """Whole lines, about `size` bytes at a time, each block with the number of its first line."""
+    first = 1
+    try:
+        with _open(source) as file:
+            while data := file.read(size):
+                if len(data) == size:
+                    data += file.readline()
+                lines = split_lines(_decode(data, source, first))
+                yield first, lines
+                first += len(lines)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise BornlmError(f"{source_name(source)}: not a complete gzip file ({error})") from None
+    except OSError as error:
+        raise BornlmError(f"cannot read {source_name(source)}: {error.strerror or error}") from None
+
+
+def _open(source: Source) -> AbstractContextManager[BinaryIO | gzip.GzipFile]:
+    if os.fspath(source) == "-":
+        return nullcontext(sys.stdin.buffer)
+    path = Path(source)
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def _decode(data: bytes, source: Source, first: int) -> str:
+    """The block as text that ends in a line feed, unless it is empty."""
+    try:
+        text = data.decode().removeprefix("\ufeff")
+        bad = data.find(b"\0")
+    except UnicodeDecodeError as error:
+        bad = error.start
+    if bad >= 0:
+        problem = "not UTF-8 text; save it as UTF-8 (not UTF-16 or Latin-1), or unpack it if it is compressed"
+        raise error_at(source, first + data.count(b"\n", 0, bad), problem)
+    if first == 1 and "\n" not in text and "\r" in text.rstrip("\r"):
+        raise error_at(source, 1, "lines end in a bare carriage return; save the file with LF or CRLF")
+    return text if not text or text.endswith("\n") else text + "\n"
