@@ -62,7 +62,7 @@ def csv_cells(lines: Iterator[str], head: list[str], delimiter: str, source: Sou
 def tsv_cells(lines: Iterator[str], head: list[str], source: Source) -> Iterator[Cells]:
     """A quote is a plain symbol, as in WikiPron, except where only a CSV writer would have put it.
 
-    That is around a cell that holds a tab, a line break or doubled quotes, or around every text cell of the file.
+    That is around a cell with a tab, a line break or doubled quotes, or around every text cell of the file.
     """
     rows = [line.split("\t") for line in head]
     width = usual_width([cells for cells in rows if '"' not in "".join(cells)] or rows)

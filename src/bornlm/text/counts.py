@@ -11,7 +11,7 @@ _MAYBE_THOUSANDS = re.compile(r"\s*[1-9]\d{0,2}([.,])\d{3}\s*")
 
 
 def decimal_marks(cells: list[str], delimiter: str) -> set[str]:
-    """The marks that the column's first cells show to be decimal, or else the one usual with the delimiter."""
+    """The marks that the column's first cells show to be decimal, else the one usual with the delimiter."""
     clear = "".join(cell for cell in cells if NUMBER.fullmatch(cell) and not _MAYBE_THOUSANDS.fullmatch(cell))
     return {mark for mark in ".," if mark in clear} or {"," if delimiter == ";" else "."}
 

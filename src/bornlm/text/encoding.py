@@ -22,7 +22,7 @@ _SLICE = 1 << 18
 
 
 class CorpusBuilder:
-    """Collects blocks of lines. Without a vocabulary it stores provisional codes, and renumbers them at the end."""
+    """Collects blocks of lines. Without a vocabulary it stores provisional codes until the end."""
 
     def __init__(self, unit: Unit, vocabulary: Vocabulary | None) -> None:
         self._unit = unit

@@ -49,7 +49,7 @@ def read_corpus(
 def read_chunks(
     source: Source, layout: Layout, vocabulary: Vocabulary, *, every_row: bool
 ) -> Iterator[Chunk]:
-    """The file in pieces of bounded size, at least one. With `every_row`, a blank row is an empty sequence."""
+    """The file in one or more pieces of bounded size. With `every_row`, blank rows are kept."""
     where = source_name(source)
     unseen, tokens, sequences = Unseen(), 0, 0
     for rows in _checked_rows(source, layout, vocabulary.unit, vocabulary, every_row):

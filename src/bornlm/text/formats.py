@@ -66,6 +66,9 @@ def _gather(header: tuple[str, ...], records: Iterator[Record], size: int) -> It
 def _kaldi_records(source: Source, keep_blank: bool) -> Iterator[Record]:
     for number, line in enumerate(read_lines(source), 1):
         fields = _ID_AND_TEXT.findall(line.rstrip(WHITESPACE))[0]
+        if not fields[0].isprintable():
+            problem = f"the id {quote(fields[0])} holds an invisible character; end it with a plain space"
+            raise error_at(source, number, problem)
         if fields[0] or keep_blank:
             yield number, fields
 

@@ -15,7 +15,7 @@ _USUAL_NAMES = frozenset(
 
 
 def find_header(head: list[Cells], layout: Layout, source: Source) -> Cells | None:
-    """The header among the first rows that are not blank, if the flags say there is one. Titles lie above it."""
+    """The header among the first filled rows, if the flags say there is one. Titles may lie above it."""
     names = {_plain(column) for column in layout.columns.values() if isinstance(column, str)}
     if not names and not layout.header:
         return None
@@ -33,7 +33,7 @@ def find_columns(header: tuple[str, ...], layout: Layout, source: Source) -> dic
         listing += "; if the separator is not the one assumed, set it with --format csv or --format tsv"
     if layout.column is None and len(header) > 1:
         raise BornlmError(
-            f"{where} has {len(header)} columns; pick the one with the sequences with --column NAME or --column N"
+            f"{where} has {len(header)} columns ({listing}); pick one with --column NAME or --column N"
         )
     positions = {"--column": 0}
     for flag, column in layout.columns.items():
@@ -41,6 +41,7 @@ def find_columns(header: tuple[str, ...], layout: Layout, source: Source) -> dic
             found = [column - 1] if column <= len(header) else []
         else:
             found = [index for index, name in enumerate(names) if name == _plain(column)]
+            found = [index for index in found if header[index] == column] or found
         if not found:
             raise BornlmError(f"{where}: {flag} {column} is not among its columns, which are {listing}")
         if len(found) > 1:
@@ -58,7 +59,7 @@ def check_no_header(head: list[Cells], column: int, source: Source) -> None:
     if len(rest) < 2:
         return
     title = _is_title(first) and not any(map(_is_title, rest))
-    named = sum(_plain(cell).lower() in _USUAL_NAMES for cell in first) >= min(2, len(first))
+    named = sum(_plain(cell) in _USUAL_NAMES for cell in first) >= min(2, len(first))
     above_numbers = any(
         name.strip()[:1].isalpha()
         and name.strip().lower() not in ("n/a", "na", "nan")
@@ -69,8 +70,8 @@ def check_no_header(head: list[Cells], column: int, source: Source) -> None:
         raise error_at(
             source,
             number,
-            f"{quote(' '.join(first).strip())} looks like a header or title; remove it, or skip a header with "
-            "--header or --column NAME (if it is data, say --format tsv or --format csv)",
+            f"{quote(' '.join(first).strip())} looks like a header or title; remove it, or skip a header "
+            "with --header or --column NAME (if it is data, say --format tsv or --format csv)",
         )
 
 
@@ -86,4 +87,4 @@ def _is_title(cells: list[str]) -> bool:
 
 
 def _plain(name: str) -> str:
-    return normalize("NFC", name).strip()
+    return normalize("NFC", name).strip().casefold()

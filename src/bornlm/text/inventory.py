@@ -14,7 +14,7 @@ _SLICE = 1 << 20
 
 
 def describe_inventory(corpus: Corpus) -> str:
-    """The corpus's size, then its symbols from the most to the least frequent, leaving out the middle of a long list."""
+    """The corpus's size, then its symbols by frequency, leaving out the middle of a long list."""
     vocabulary = corpus.vocabulary
     counts = np.zeros(len(vocabulary), np.int64)
     for start in range(0, len(corpus.symbols), _SLICE):

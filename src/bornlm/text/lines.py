@@ -82,7 +82,7 @@ def _decode(data: bytes, source: Source, first: int) -> str:
     except UnicodeDecodeError as error:
         bad = error.start
     if bad >= 0:
-        problem = "not UTF-8 text; save it as UTF-8 (not UTF-16 or Latin-1), or unpack it if it is compressed"
+        problem = f"byte 0x{data[bad]:02x} is not UTF-8 text; save the file as UTF-8, or unpack it first"
         raise error_at(source, first + data.count(b"\n", 0, bad), problem)
     if first == 1 and "\n" not in text and "\r" in text.rstrip("\r"):
         raise error_at(source, 1, "lines end in a bare carriage return; save the file with LF or CRLF")

@@ -31,7 +31,7 @@ def make_corpus(
     groups: Iterable[Hashable] | None = None,
     keep_empty: bool = False,
 ) -> Corpus:
-    """Each sequence is a line or a list of symbols. Blank lines are dropped unless `keep_empty`; [] never is."""
+    """A sequence is a line or a list of symbols. Blank lines are dropped unless `keep_empty`; [] stays."""
     if isinstance(sequences, str | bytes | os.PathLike) or not isinstance(sequences, Iterable):
         kind = type(sequences).__name__
         raise BornlmError(

@@ -71,7 +71,9 @@ def _other_format(lines: list[str], split: list[list[str]]) -> str | None:
     if len(lines) > 3 and re.fullmatch(r"\d+\s+\d+", lines[0]) and counted > 0.9:
         return "this looks like PAutomaC, with a length at the start of each line; use --format pautomac"
     if len(lines) > 1 and _evenly_split(lines, "\t"):
-        return "this looks like a table, with tabs between columns; pick one with --column N, or drop the first with --ids"
+        return (
+            "this looks like a table with tabs; pick a column with --column N, or drop the first with --ids"
+        )
     for delimiter in ";,":
         if (
             len(lines) >= 5
@@ -92,9 +94,14 @@ def _first_and_rest(split: list[list[str]]) -> tuple[list[str], list[str]]:
 
 
 def _look_like_ids(firsts: list[str], rest: list[str]) -> bool:
-    """Whether the first tokens have digits or underscores, and the others mostly do not."""
+    """Whether the first tokens have digits or underscores, and in a way that the other tokens do not."""
     mark = re.compile(r"[\d_]").search
-    return _share(map(mark, firsts)) > 0.95 and _share(map(mark, rest)) < 0.6
+    marked = list(filter(mark, rest))
+    return _share(map(mark, firsts)) > 0.95 and (
+        len(marked) <= 0.1 * len(rest)
+        or min(map(len, firsts)) > max(map(len, marked))
+        or (all(map(str.isdecimal, firsts)) and not any(map(str.isdecimal, marked)))
+    )
 
 
 def _unread_ids(split: list[list[str]], known: set[str] | None) -> str | None:
@@ -148,5 +155,5 @@ def _spaced_symbols(lines: list[str], trained: bool) -> str | None:
     if len(tokens) < max(2.5 * len(lines), 8 if trained else 50) or sum(map(len, tokens)) > 1.5 * len(tokens):
         return None
     if trained:
-        return "the symbols have spaces between them, but the model has --unit char and knows no space; remove them"
+        return "the model has --unit char and knows no space, so remove the spaces between the symbols"
     return "the symbols already have spaces between them; use --unit token"

@@ -27,4 +27,4 @@ def _likely_cause(vocabulary: Vocabulary, examples: tuple[str, ...]) -> str:
         return "the model knows them in the other letter case"
     if vocabulary.unit == "token" and 2 * sum(set(symbol) <= known for symbol in examples) > len(examples):
         return "the model reads symbols with spaces between them, so add those, or train with --unit char"
-    return f"the model has --unit {vocabulary.unit}: check that it is the right one, and check --ids and --column"
+    return f"the model has --unit {vocabulary.unit}: check the choice of model, --ids and --column"
