@@ -65,7 +65,7 @@ def tsv_cells(lines: Iterator[str], head: list[str], source: Source) -> Iterator
     That is around a cell with a tab, a line break or doubled quotes, or around every text cell of the file.
     """
     rows = [line.split("\t") for line in head]
-    width = usual_width([cells for cells in rows if '"' not in "".join(cells)] or rows)
+    width = usual_width([cells for cells in rows if len(cells) > 1 and '"' not in "".join(cells)] or rows)
     words = [cell for cells in rows for cell in cells if cell and not NUMBER.fullmatch(cell)]
     all_quoted = bool(words) and sum(cell[0] == '"' == cell[-1] for cell in words) > 0.9 * len(words)
     numbered = enumerate(lines, 1)
