@@ -1,0 +1,43 @@
+"""Language models built on quantum probability."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bornlm.errors import BornlmError, BornlmWarning
+
+if TYPE_CHECKING:
+    from bornlm.evaluation import Evaluation
+    from bornlm.model import LanguageModel, load
+    from bornlm.text import Layout, read_corpus
+    from bornlm.training import train
+
+__all__ = [
+    "BornlmError",
+    "BornlmWarning",
+    "Evaluation",
+    "LanguageModel",
+    "Layout",
+    "load",
+    "read_corpus",
+    "train",
+]
+
+# Imported on first use, so that each command pays only for what it runs.
+_HOMES = {
+    "Evaluation": "evaluation",
+    "LanguageModel": "model",
+    "Layout": "text",
+    "load": "model",
+    "read_corpus": "text",
+    "train": "training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bornlm' has no attribute {name!r}")
+    return getattr(import_module(f"bornlm.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -21,9 +21,7 @@ def test_agrees_with_a_plain_loop(spell, unit, lines):
     assert spell(corpus) == expected
     assert vocabulary.symbols == tuple(sorted({symbol for symbols in expected for symbol in symbols}))
     assert np.array_equal(make_corpus(expected, vocabulary=vocabulary).symbols, corpus.symbols)
-    decoded = vocabulary.decode(
-        corpus.symbols[corpus.symbols != END], corpus.offsets - np.arange(len(lines) + 1)
-    )
+    decoded = vocabulary.decode(corpus.symbols[corpus.symbols != END], corpus.offsets - np.arange(len(lines) + 1))
     assert decoded == [(" " if unit == "token" else "").join(symbols) for symbols in expected]
 
 

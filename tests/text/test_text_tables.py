@@ -24,9 +24,7 @@ from bornlm.text import Layout, read_corpus, read_rows
         ('"word"\t"ipa"\t"n"\n"ab"\t"a b"\t1.5\n"ba"\t"b a"\t20\n', "t.tsv"),
     ],
 )
-@pytest.mark.parametrize(
-    "layout", [Layout(column="ipa", counts="n"), Layout(column="2", counts=3, header=True)]
-)
+@pytest.mark.parametrize("layout", [Layout(column="ipa", counts="n"), Layout(column="2", counts=3, header=True)])
 def test_saved_another_way(write, spell, content, name, layout):
     corpus = read_corpus(write(content, name), layout)
     assert spell(corpus) == [["a", "b"], ["b", "a"]]

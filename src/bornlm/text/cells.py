@@ -46,9 +46,7 @@ def csv_cells(lines: Iterator[str], head: list[str], delimiter: str, source: Sou
     csv.field_size_limit(2**31 - 1)
     text = re.sub(_QUOTED, "_", "\n".join(head))
     spaced = text.count(delimiter + " ") == text.count(delimiter) > 0
-    reader = csv.reader(
-        (line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=spaced, strict=True
-    )
+    reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=spaced, strict=True)
     number = 1
     try:
         for cells in reader:
@@ -89,9 +87,7 @@ def _close_quote(line: str, numbered: Iterator[tuple[int, str]], source: Source,
         line += "\n" + more
         if line.count('"') % 2 == 0:
             return line
-    raise error_at(
-        source, number, "the row is short of columns, and its last cell opens a quote that is never closed"
-    )
+    raise error_at(source, number, "the row is short of columns, and its last cell opens a quote that is never closed")
 
 
 def _unquote(cell: str, always: bool) -> str:

@@ -18,9 +18,7 @@ class Unseen:
     examples: tuple[str, ...] = ()
 
     def __add__(self, later: "Unseen") -> "Unseen":
-        return Unseen(
-            self.count + later.count, tuple(dict.fromkeys(self.examples + later.examples))[:EXAMPLES]
-        )
+        return Unseen(self.count + later.count, tuple(dict.fromkeys(self.examples + later.examples))[:EXAMPLES])
 
 
 @dataclass(frozen=True, eq=False)

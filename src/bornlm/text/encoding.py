@@ -46,9 +46,7 @@ class CorpusBuilder:
             return
         text = "\n".join(lines) + "\n"
         if "<s>" in text or "</s>" in text:
-            text = "".join(
-                _drop_markers(line, self._unit, locate, row) + "\n" for row, line in enumerate(lines)
-            )
+            text = "".join(_drop_markers(line, self._unit, locate, row) + "\n" for row, line in enumerate(lines))
         codes, ends = self._encode_tokens(text) if self._unit == "token" else self._encode_chars(text)
         self._offsets.frombytes((ends.nonzero()[0].astype(np.int64) + (len(self._symbols) + 1)).tobytes())
         self._symbols.frombytes(codes.tobytes())
@@ -85,9 +83,7 @@ class CorpusBuilder:
             self._replace_unseen(codes, self._vocabulary, text.__getitem__)
         return codes, points == ord("\n")
 
-    def _replace_unseen(
-        self, ids: NDArray[np.int32], vocabulary: Vocabulary, spell: Callable[[int], str]
-    ) -> None:
+    def _replace_unseen(self, ids: NDArray[np.int32], vocabulary: Vocabulary, spell: Callable[[int], str]) -> None:
         places = (ids == UNSEEN).nonzero()[0]
         if len(places):
             ids[places] = vocabulary.unknown
@@ -115,9 +111,7 @@ def _drop_markers(line: str, unit: Unit, locate: Locate, row: int) -> str:
     pieces = _MARKER[unit].split(line)
     filled = [index for index, piece in enumerate(pieces) if piece.strip(WHITESPACE)]
     if len(filled) > 1:
-        raise BornlmError(
-            f"{locate(row)}: <s> and </s> are reserved for a line's edges; put one sequence on each line"
-        )
+        raise BornlmError(f"{locate(row)}: <s> and </s> are reserved for a line's edges; put one sequence on each line")
     if len(pieces) == 1:
         return line
     return pieces[filled[0]].strip(WHITESPACE) if filled else ""

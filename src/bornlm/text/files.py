@@ -46,9 +46,7 @@ def read_corpus(
     return corpus
 
 
-def read_chunks(
-    source: Source, layout: Layout, vocabulary: Vocabulary, *, every_row: bool
-) -> Iterator[Chunk]:
+def read_chunks(source: Source, layout: Layout, vocabulary: Vocabulary, *, every_row: bool) -> Iterator[Chunk]:
     """The file in one or more pieces of bounded size. With `every_row`, blank rows are kept."""
     where = source_name(source)
     unseen, tokens, sequences = Unseen(), 0, 0

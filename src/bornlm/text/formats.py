@@ -26,9 +26,7 @@ Record = tuple[int, tuple[str, ...]]
 _ID_AND_TEXT = re.compile(r"\s*(\S*)\s*(.*)", re.ASCII)
 
 
-def read_rows(
-    source: Source, layout: Layout, *, every_row: bool = False, size: int = BLOCK_BYTES
-) -> Iterator[Rows]:
+def read_rows(source: Source, layout: Layout, *, every_row: bool = False, size: int = BLOCK_BYTES) -> Iterator[Rows]:
     """The file's rows, about `size` bytes at a time. An empty file gives one block with no rows."""
     keep_blank = every_row or layout.keep_empty
     match layout.format_of(source):
@@ -85,9 +83,7 @@ def _fasta_records(source: Source) -> Iterator[Record]:
             start, name, pieces = number, "".join(line[1:].split()[:1]), []
         elif line and not line.startswith(";"):
             if not start:
-                problem = (
-                    f'FASTA starts with ">", not {quote(line)}; for a sequence a line, use --format text'
-                )
+                problem = f'FASTA starts with ">", not {quote(line)}; for a sequence a line, use --format text'
                 raise error_at(source, number, problem)
             if ">" in line:
                 raise error_at(source, number, 'a ">" inside a sequence; start each record on a new line')
@@ -112,6 +108,4 @@ def _pautomac_records(source: Source) -> Iterator[Record]:
         found += 1
         yield number, (" ".join(symbols),)
     if found != int(header[1]):
-        raise BornlmError(
-            f"{source_name(source)}: the first line declares {header[1]} sequences, but {found} follow"
-        )
+        raise BornlmError(f"{source_name(source)}: the first line declares {header[1]} sequences, but {found} follow")

@@ -32,9 +32,7 @@ def find_columns(header: tuple[str, ...], layout: Layout, source: Source) -> dic
     if len(header) == 1:
         listing += "; if the separator is not the one assumed, set it with --format csv or --format tsv"
     if layout.column is None and len(header) > 1:
-        raise BornlmError(
-            f"{where} has {len(header)} columns ({listing}); pick one with --column NAME or --column N"
-        )
+        raise BornlmError(f"{where} has {len(header)} columns ({listing}); pick one with --column NAME or --column N")
     positions = {"--column": 0}
     for flag, column in layout.columns.items():
         if isinstance(column, int):
@@ -45,9 +43,7 @@ def find_columns(header: tuple[str, ...], layout: Layout, source: Source) -> dic
         if not found:
             raise BornlmError(f"{where}: {flag} {column} is not among its columns, which are {listing}")
         if len(found) > 1:
-            raise BornlmError(
-                f"{where}: {len(found)} columns are named {column}; give {flag} a number instead"
-            )
+            raise BornlmError(f"{where}: {len(found)} columns are named {column}; give {flag} a number instead")
         positions[flag] = found[0]
     return positions
 

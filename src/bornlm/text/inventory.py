@@ -23,16 +23,12 @@ def describe_inventory(corpus: Corpus) -> str:
     size = f"{len(corpus):,} sequences"
     if (corpus.weights != 1).any():
         size += f" (total weight {corpus.weights.sum():,.6g})"
-    size += (
-        f", {len(corpus.symbols):,} tokens with their ends, {len(order):,} symbols (unit: {vocabulary.unit})"
-    )
+    size += f", {len(corpus.symbols):,} tokens with their ends, {len(order):,} symbols (unit: {vocabulary.unit})"
     entries = [f"{_visible(vocabulary.names[index])}\0{counts[index]:,}" for index in order]
     if len(entries) > COMMONEST + RAREST:
         entries[COMMONEST:-RAREST] = [f"...\0{len(entries) - COMMONEST - RAREST:,}\0more\0..."]
     # NUL, which no symbol holds, stands for a space at which the line must not break.
-    lines = textwrap.wrap(
-        "  ".join(entries), 100, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False
-    )
+    lines = textwrap.wrap("  ".join(entries), 100, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
     return "\n".join([size, *lines]).replace("\0", " ")
 
 

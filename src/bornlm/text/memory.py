@@ -46,14 +46,11 @@ def make_corpus(
         block = items[start : start + _BLOCK]
         lines = _as_lines(block, chosen, start)
         if start == 0 and unit is None and vocabulary is None:
-            check_tokens(
-                [line for line, item in zip(lines, block, strict=True) if isinstance(item, str)], _WHERE
-            )
+            check_tokens([line for line, item in zip(lines, block, strict=True) if isinstance(item, str)], _WHERE)
         rows: Sequence[int] = range(start, start + len(block))
         if not keep_empty:
             kept = [
-                line.strip(WHITESPACE) or not isinstance(item, str)
-                for line, item in zip(lines, block, strict=True)
+                line.strip(WHITESPACE) or not isinstance(item, str) for line, item in zip(lines, block, strict=True)
             ]
             rows, lines = list(compress(rows, kept)), list(compress(lines, kept))
         _add(builder, lines, rows, all_weights, all_groups)
@@ -88,9 +85,7 @@ def _as_lines(block: list[Any], unit: Unit, start: int) -> list[str]:
         block = [line.removesuffix("\n") for line in block]
         for index, line in enumerate(block, start):
             if match := _NOT_TEXT.search(line):
-                raise BornlmError(
-                    f"sequences[{index}] holds {quote(match[0])}; a sequence is one line of text"
-                )
+                raise BornlmError(f"sequences[{index}] holds {quote(match[0])}; a sequence is one line of text")
         text = "\n".join(block) + "\n"
     return split_lines(text)
 
@@ -108,9 +103,7 @@ def _join_symbols(block: list[Any], unit: Unit, start: int) -> list[str]:
     for index, item in enumerate(block):
         if not isinstance(item, str | list | tuple):
             if not isinstance(item, Iterable) or isinstance(item, bytes | set | dict):
-                raise BornlmError(
-                    f"sequences[{start + index}] is {item!r:.40}, not a line or a list of symbols"
-                )
+                raise BornlmError(f"sequences[{start + index}] is {item!r:.40}, not a line or a list of symbols")
             block[index] = list(item)
     lists = {index: item for index, item in enumerate(block, start) if not isinstance(item, str)}
     try:
@@ -130,11 +123,7 @@ def _symbol_problem(symbol: object, unit: Unit) -> str | None:
     if not isinstance(symbol, str):
         return "is not a str; convert symbols with str()"
     if unit == "token":
-        return (
-            None
-            if TOKEN.fullmatch(symbol)
-            else 'is empty or holds white space, which only unit="char" allows'
-        )
+        return None if TOKEN.fullmatch(symbol) else 'is empty or holds white space, which only unit="char" allows'
     if symbol == "\n":
         return "is a line break; a sequence is one line of text"
     if len(normalize("NFC", symbol)) != 1 and symbol not in (UNKNOWN, "<s>", "</s>"):

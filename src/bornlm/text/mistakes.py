@@ -71,9 +71,7 @@ def _other_format(lines: list[str], split: list[list[str]]) -> str | None:
     if len(lines) > 3 and re.fullmatch(r"\d+\s+\d+", lines[0]) and counted > 0.9:
         return "this looks like PAutomaC, with a length at the start of each line; use --format pautomac"
     if len(lines) > 1 and _evenly_split(lines, "\t"):
-        return (
-            "this looks like a table with tabs; pick a column with --column N, or drop the first with --ids"
-        )
+        return "this looks like a table with tabs; pick a column with --column N, or drop the first with --ids"
     for delimiter in ";,":
         if (
             len(lines) >= 5
@@ -134,9 +132,7 @@ def _missing_ids(split: list[list[str]], known: set[str] | None) -> str | None:
     if _look_like_ids(firsts, rest):
         return None
     if not rest:
-        return (
-            "--ids leaves nothing, as every line is a single field; leave it out" if len(firsts) > 2 else None
-        )
+        return "--ids leaves nothing, as every line is a single field; leave it out" if len(firsts) > 2 else None
     # A lexicon or an n-best list repeats an id on adjacent lines. Ordinary symbols come back anywhere.
     runs = [first for first, _ in groupby(firsts)]
     others = set(rest)
@@ -144,9 +140,7 @@ def _missing_ids(split: list[list[str]], known: set[str] | None) -> str | None:
     ordinary = len(firsts) >= 3 and _share(first in (known or others) for first in firsts) > 0.8
     numbered = len(set(firsts)) == len(firsts) and all(map(str.isdecimal, firsts))
     if (scattered or ordinary) and not numbered:
-        return (
-            f"--ids would drop first fields such as {quote(firsts[0])}, which look like symbols; leave it out"
-        )
+        return f"--ids would drop first fields such as {quote(firsts[0])}, which look like symbols; leave it out"
     return None
 
 

@@ -79,14 +79,10 @@ def _fit(rows: Iterator[Cells], width: int, needed: int, source: Source) -> Iter
     for number, cells in rows:
         if len(cells) != width:
             if not _is_blank(cells[width:]):
-                problem = (
-                    f"{len(cells)} cells in a table of {width}; put a cell that holds the separator in quotes"
-                )
+                problem = f"{len(cells)} cells in a table of {width}; put a cell that holds the separator in quotes"
                 raise error_at(source, number, problem)
             if len(cells) < needed and not _is_blank(cells):
-                raise error_at(
-                    source, number, f"column {needed} is missing: the row ends at column {len(cells)}"
-                )
+                raise error_at(source, number, f"column {needed} is missing: the row ends at column {len(cells)}")
             cells = (cells + [""] * width)[:width]
         yield number, cells
 

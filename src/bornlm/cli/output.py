@@ -1,0 +1,44 @@
+"""Results go to standard output, and everything else to standard error."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+
+_NEEDS_QUOTES = re.compile('[\t\n\r"]')
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def print_lines(lines: Sequence[str]) -> None:
+    if lines:
+        sys.stdout.write("\n".join(lines) + "\n")
+
+
+def print_columns(columns: Iterable[Sequence[str]]) -> None:
+    """Rows of a TSV that `csv.reader` reads back. Before Python 3.13, `csv.writer` leaves a lone CR unquoted."""
+    safe = (map(_quote, column) if _NEEDS_QUOTES.search("".join(column)) else column for column in columns)
+    print_lines(list(map("\t".join, zip(*safe, strict=True))))
+
+
+def print_header(names: Iterable[str]) -> None:
+    print_columns([name] for name in names)
+
+
+def decimals(values: Iterable[float]) -> list[str]:
+    return [f"{value:.6f}" for value in values]
+
+
+def print_summary(values: Mapping[str, float], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(values))
+        return
+    width = max(map(len, values))
+    for name, value in values.items():
+        print(f"{name:{width}}  {value if isinstance(value, int) else format(value, '.4f')}")
+
+
+def _quote(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell

@@ -1,0 +1,62 @@
+"""`bornlm score`"""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+from typer import Option
+
+import bornlm
+from bornlm.cli.options import InputPath, ModelPath, with_layout
+from bornlm.cli.output import decimals, print_columns, print_header
+from bornlm.evaluation import sequence_totals
+from bornlm.text import Chunk, Layout, read_chunks
+
+Columns = list[tuple[str, Sequence[str]]]
+
+
+@with_layout()
+def score(
+    model_path: ModelPath,
+    file: InputPath,
+    per_token: Annotated[bool, Option("--per-token", help="Print a row for each token, with its surprisal.")] = False,
+    *,
+    layout: Layout,
+) -> None:
+    """Print a TSV with each input row, its natural log-probability, and its numbers of tokens and unknowns."""
+    model = bornlm.load(model_path)
+    rows = 0
+    for index, chunk in enumerate(read_chunks(file, layout, model.vocabulary, every_row=True)):
+        logprobs = model.token_logprobs(chunk.corpus)
+        columns = _token_columns(chunk, logprobs, rows) if per_token else _sequence_columns(chunk, logprobs)
+        if index == 0:
+            print_header(name for name, _ in columns)
+        print_columns(cells for _, cells in columns)
+        rows += len(chunk.fields)
+
+
+def _sequence_columns(chunk: Chunk, logprobs: np.ndarray) -> Columns:
+    corpus = chunk.corpus
+    return [
+        *((name, [row[i] for row in chunk.fields]) for i, name in enumerate(chunk.header)),
+        ("logprob", decimals(sequence_totals(corpus, logprobs).tolist())),
+        ("tokens", _integers(np.diff(corpus.offsets))),
+        ("oov", _integers(sequence_totals(corpus, corpus.symbols == corpus.vocabulary.unknown))),
+    ]
+
+
+def _token_columns(chunk: Chunk, logprobs: np.ndarray, rows_before: int) -> Columns:
+    corpus = chunk.corpus
+    row = np.repeat(np.arange(len(corpus)), np.diff(corpus.offsets))
+    ids = [i for i, name in enumerate(chunk.header) if name == "id"]
+    return [
+        ("row", _integers(row + rows_before + 1)),
+        *(("id", [chunk.fields[n][i] for n in row.tolist()]) for i in ids),
+        ("position", _integers(np.arange(len(row)) - corpus.offsets[row] + 1)),
+        ("symbol", np.array(corpus.vocabulary.names, object)[corpus.symbols].tolist()),
+        ("surprisal", decimals((0 - logprobs).tolist())),
+    ]
+
+
+def _integers(values: np.ndarray) -> list[str]:
+    return list(map(str, values.tolist()))

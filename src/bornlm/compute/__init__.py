@@ -1,0 +1,1 @@
+"""What the CPU kernels stand on: compilation, threads and small matrix products."""

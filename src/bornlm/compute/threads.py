@@ -1,0 +1,44 @@
+"""Running kernels on all cores.
+
+Plain Python threads, since numba's own either abort a forked worker (OpenMP) or abort when two threads
+score at once (workqueue), and spin against torch's.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from typing import TypeVar
+
+import numba
+import numpy as np
+
+Result = TypeVar("Result")
+
+
+def thread_count(work: float = np.inf, least: float = 1) -> int:
+    """The cores that this process may use (or NUMBA_NUM_THREADS), fewer if each would get under `least` work."""
+    return int(max(1, min(numba.config.NUMBA_NUM_THREADS, work / least)))
+
+
+def share_out(costs: np.ndarray, parts: int) -> np.ndarray:
+    """The `parts + 1` bounds that cut a list of jobs into runs of about equal cost."""
+    totals = np.cumsum(costs)
+    bounds = np.searchsorted(totals - costs / 2, np.arange(parts + 1) * (costs.sum() / parts))
+    bounds[-1] = len(costs)
+    return bounds
+
+
+def in_parallel(job: Callable[[int], Result], parts: int) -> list[Result]:
+    """`[job(0), ..., job(parts - 1)]`, all at once."""
+    others = [_pool(os.getpid()).submit(job, part) for part in range(1, parts)]
+    try:
+        return [job(0), *(other.result() for other in others)]
+    finally:
+        wait(others)  # even on Ctrl-C, nothing writes to the caller's arrays after the call
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool a process, because a forked child inherits the pool but not its threads."""
+    return ThreadPoolExecutor(thread_count(), "bornlm")

@@ -1,0 +1,188 @@
+"""The low-level vector code: products and transposes of small matrices, as numba intrinsics.
+
+Operands are contiguous arrays in the layouts of `planes`. The code is LLVM's portable vector IR, which becomes
+AVX2, AVX-512 or NEON for the machine at hand. Sizes are run-time values, so one compilation serves every model.
+"""
+
+from collections.abc import Callable
+from itertools import product
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+BLOCK = 8  # matrices are padded to a multiple of this
+_INDEX, _LANE = ir.IntType(64), ir.IntType(32)
+_WIDE = "+avx512f" in (config.CPU_FEATURES or ("" if config.CPU_NAME else binding.get_host_cpu_features().flatten()))
+
+
+class _Emitter:
+    """Vector loads and stores on matrices of one size."""
+
+    def __init__(self, builder: Any, size: Any, element: Any, lanes: int) -> None:
+        self.builder, self.size, self.vector = builder, size, ir.VectorType(element, lanes)
+
+    def at(self, matrix: Any, plane: int, row: Any, column: Any) -> Any:
+        b = self.builder
+        row, column = (_INDEX(i) if isinstance(i, int) else i for i in (row, column))
+        return b.gep(matrix, [b.add(b.mul(b.add(b.mul(_INDEX(plane), self.size), row), self.size), column)])
+
+    def load(self, *place: Any) -> Any:
+        return self.builder.load(self.builder.bitcast(self.at(*place), self.vector.as_pointer()), align=4)
+
+    def store(self, value: Any, *place: Any) -> None:
+        self.builder.store(value, self.builder.bitcast(self.at(*place), self.vector.as_pointer()), align=4)
+
+    def shuffle(self, first: Any, second: Any, lanes: list[int]) -> Any:
+        return self.builder.shuffle_vector(first, second, ir.VectorType(_LANE, len(lanes))(lanes))
+
+    def broadcast(self, *place: Any) -> Any:
+        one = self.builder.insert_element(self.vector(None), self.builder.load(self.at(*place)), _LANE(0))
+        return self.shuffle(one, one, [0] * self.vector.count)
+
+    def steps(self, stride: int) -> Any:
+        return cgutils.for_range_slice(self.builder, _INDEX(0), self.size, _INDEX(stride))
+
+
+def _emit_product(e: _Emitter, operands: Any, form: str, planes: int, rows: int, vectors: int) -> None:
+    """Tiles of `rows` by `vectors`, each held in eight accumulators while the inner index runs."""
+    b, (out, left, right, add), lanes = e.builder, operands, e.vector.count
+    cells = list(product(range(rows), range(vectors), range(planes)))
+    sums = {cell: cgutils.alloca_once(b, e.vector) for cell in cells}
+    with e.steps(rows) as (row, _), e.steps(vectors * lanes) as (column, _):
+        tile, columns = e.at(out, 0, row, column), e.at(right, 0, 0, column)
+        across, down = e.at(left, 0, row, 0), e.at(left, 0, 0, row)
+        for cell in cells:
+            b.store(e.vector(None), sums[cell])
+        with b.if_then(add):
+            for i, v, plane in cells:
+                b.store(e.load(tile, plane, i, v * lanes), sums[i, v, plane])
+        with e.steps(1) as (k, _):
+            loaded = {(v, p): e.load(columns, p, k, v * lanes) for v in range(vectors) for p in range(2)}
+            for part, i in product(range(2), range(rows)):  # the left factor's real part, then its imaginary
+                straight = form == "plain" or (form == "packed" and part == 0)
+                source = 0 if form == "packed" else part
+                factor = e.broadcast(across, source, i, k) if straight else e.broadcast(down, source, k, i)
+                for v, plane in product(range(vectors), range(planes)):
+                    term = b.fmul(factor, loaded[v, plane ^ part], flags=["contract"])
+                    negative = part == 1 and (plane == 0) == (form == "plain")
+                    total = (b.fsub if negative else b.fadd)(b.load(sums[i, v, plane]), term, flags=["contract"])
+                    b.store(total, sums[i, v, plane])
+        for i, v, plane in cells:
+            e.store(b.load(sums[i, v, plane]), tile, plane, i, v * lanes)
+
+
+def _emit_transpose(e: _Emitter, out: Any, matrix: Any, negate: Any) -> None:
+    """Each 8 x 8 block goes through three rounds that swap a bit of the row number with one of the column."""
+    with e.steps(BLOCK) as (row, _), e.steps(BLOCK) as (column, _):
+        source, target = e.at(matrix, 0, row, column), e.at(out, 0, column, row)
+        rows = [e.load(source, 0, i, 0) for i in range(BLOCK)]
+        for bit in (4, 2, 1):
+            low = [BLOCK + j - bit if j & bit else j for j in range(BLOCK)]
+            for i in (i for i in range(BLOCK) if not i & bit):
+                pair = rows[i], rows[i + bit]
+                rows[i], rows[i + bit] = e.shuffle(*pair, low), e.shuffle(*pair, [j + bit for j in low])
+        for i, value in enumerate(rows):
+            e.store(e.builder.fneg(value) if negate else value, target, 0, i, 0)
+
+
+def _routine(name: str, emit: Callable[..., None]) -> Callable[..., None]:
+    """Code generation that calls `emit` once a module, and otherwise only calls its result."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        first = context.make_array(signature.args[0])(context, builder, arguments[0])
+        values = [builder.extract_value(first.shape, signature.args[0].ndim - 1)] + [
+            context.make_array(kind)(context, builder, value).data if isinstance(kind, types.Array) else value
+            for kind, value in zip(signature.args, arguments, strict=True)
+        ]
+        dtype = signature.args[0].dtype
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"bornlm_{name}_{dtype}")
+        if function.is_declaration:
+            function.linkage = "linkonce_odr"
+            function.attributes.add("noinline")
+            inner = ir.IRBuilder(function.append_basic_block())
+            emit(inner, context.get_value_type(dtype), 256 // dtype.bitwidth, *function.args)
+            inner.ret_void()
+        builder.call(function, values)
+
+    return generate
+
+
+def _alike(*arrays: Any) -> bool:
+    return all(array.layout == "C" and array.dtype == arrays[0].dtype for array in arrays)
+
+
+def _product(form: str) -> Any:
+    @intrinsic
+    def multiply(_: Any, out: Any, left: Any, right: Any, add: Any) -> Any:
+        planes = out.ndim - 1
+
+        def emit(builder: Any, element: Any, lanes: int, size: Any, *operands: Any) -> None:
+            def tiles(size: Any, lanes: int, vectors: int) -> None:
+                rows = 8 // (planes * vectors)
+                _emit_product(_Emitter(builder, size, element, lanes), operands, form, planes, rows, vectors)
+
+            def tiles_two_vectors_wide(size: Any) -> None:
+                tiles(size, *((2 * lanes, 1) if _WIDE else (lanes, 2 // planes)))
+
+            with builder.if_then(builder.icmp_unsigned("==", size, _INDEX(16))):
+                tiles_two_vectors_wide(_INDEX(16))  # the default size gets constant strides
+                builder.ret_void()
+            with builder.if_then(builder.icmp_unsigned("==", builder.urem(size, _INDEX(2 * lanes)), _INDEX(0))):
+                tiles_two_vectors_wide(size)
+                builder.ret_void()
+            tiles(size, lanes, 1)
+
+        if _alike(out, left, right) and (left.ndim, right.ndim) == (2 if form == "packed" else 3, 3):
+            return types.void(out, left, right, types.boolean), _routine(f"{form}_{planes}", emit)
+        return None
+
+    return multiply
+
+
+# Each is called as (out, left, right, add), and adds to `out` or overwrites it. An `out` with one plane gets
+# the real part alone, at half the cost. `out` must not overlap an operand.
+multiply = _product("plain")  # left @ right
+multiply_adjoint = _product("adjoint")  # left^H @ right
+multiply_packed = _product("packed")  # (left - i left^T) @ right, for a real left
+
+
+def _transposer(negate: bool) -> Any:
+    def emit(builder: Any, element: Any, _: int, size: Any, out: Any, matrix: Any) -> None:
+        _emit_transpose(_Emitter(builder, size, element, BLOCK), out, matrix, negate)
+
+    @intrinsic
+    def transpose(_: Any, out: Any, matrix: Any) -> Any:
+        return (types.void(out, matrix), _routine(f"transpose_{negate}", emit)) if _alike(out, matrix) else None
+
+    return transpose
+
+
+transpose = _transposer(False)  # (out, matrix), both real
+transpose_negated = _transposer(True)
+
+
+@intrinsic
+def flat(_: Any, array: Any) -> Any:
+    """A one-dimensional view, over which LLVM vectorises loops; `ravel` would need numba's runtime."""
+    kind = array.copy(ndim=1)
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        source, view = (
+            context.make_array(array)(context, builder, arguments[0]),
+            context.make_array(kind)(context, builder),
+        )
+        context.populate_array(
+            view,
+            data=source.data,
+            shape=[source.nitems],
+            strides=[source.itemsize],
+            itemsize=source.itemsize,
+            meminfo=None,
+        )
+        return view._getvalue()
+
+    return (kind(array), generate) if _alike(array) else None

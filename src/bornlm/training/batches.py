@@ -1,0 +1,74 @@
+"""Cutting a corpus into bounded windows, and dealing those into batches."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray as Array
+
+from bornlm.instrument.gradient import Batch
+
+WINDOW = 256  # gradients flow back at most this many tokens
+
+
+class Spans(NamedTuple):
+    """Weighted stretches of a corpus's symbols: whole sequences, or the parts of one that is split."""
+
+    starts: Array
+    stops: Array
+    weights: Array
+
+    @property
+    def tokens(self) -> int:
+        return int((self.stops - self.starts).sum())
+
+    @property
+    def mass(self) -> float:
+        """The number of tokens, each counted by its weight."""
+        return float(((self.stops - self.starts) * self.weights).sum())
+
+    def take(self, chosen: Array) -> "Spans":
+        return Spans(*(column[chosen] for column in self))
+
+
+def ranges(starts: Array, counts: Array) -> Array:
+    """The concatenation of `arange(start, start + count)`."""
+    return np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
+
+
+def spread(spans: Spans) -> Spans:
+    """The same distribution, with weights near 1: a heavy span is visited several times an epoch, more lightly.
+
+    Otherwise the batch that holds a frequent word would drown the others. Whatever the counts, this adds no more
+    tokens than there already are, or 20,000.
+    """
+    unit = max(1.0, spans.mass / max(spans.tokens, 20_000))
+    visits = np.maximum(1, np.round(spans.weights / unit)).astype(np.int64)
+    lighter = spans._replace(weights=spans.weights / (unit * visits))
+    return lighter.take(np.repeat(np.arange(len(visits)), visits))
+
+
+def lane_count(tokens: int, steps: int) -> int:
+    return -(-tokens // (steps * WINDOW))
+
+
+def deal(spans: Spans, steps: int, random: np.random.Generator) -> list[Batch]:
+    """One epoch, in at most `steps` batches.
+
+    The shuffled spans are laid end to end and cut into equal lanes, and each batch takes the next stretch of every
+    lane. A stretch is no longer than a window, so the windows of a long span fall in successive batches, and each
+    starts from the state that the one before left in the lane. Only the first window of a lane starts cold.
+    """
+    spans = spans.take(random.permutation(len(spans.starts)))
+    counts = -(-(spans.stops - spans.starts) // WINDOW)
+    span, part = np.repeat(np.arange(len(counts)), counts), ranges(np.zeros_like(counts), counts)
+    starts = spans.starts[span] + part * WINDOW
+    stops = np.minimum(starts + WINDOW, spans.stops[span])
+    lengths, tokens = stops - starts, spans.tokens
+    lane, step = np.divmod((np.cumsum(lengths) - lengths) * (lane_count(tokens, steps) * steps) // tokens, steps)
+    continues = (part > 0) & (lane == np.roll(lane, 1))
+    resumes, leaves = np.where(continues, lane, -1), np.where(np.roll(continues, -1), lane, -1)
+
+    order = np.argsort(step, kind="stable")
+    bounds = np.flatnonzero(np.diff(step[order])) + 1
+    columns = starts, stops, spans.weights[span], resumes, leaves
+    return [Batch(*batch) for batch in zip(*(np.split(column[order], bounds) for column in columns), strict=True)]

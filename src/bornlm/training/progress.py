@@ -1,0 +1,36 @@
+"""What training shows on standard error."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+
+class Progress:
+    """Notes and a line an epoch; on a terminal, a bar as well."""
+
+    def __init__(self, shown: bool) -> None:
+        self._shown = shown
+        self._bar: Any = None
+
+    def note(self, text: str) -> None:
+        if self._shown:
+            print(text, file=sys.stderr, flush=True)
+
+    def epoch(self, epoch: int, epochs: int, train: float, dev: Sequence[float], seconds: float) -> None:
+        measured = "".join(f"  dev perplexity {value:.3f}" for value in dev)
+        self.note(f"epoch {epoch}/{epochs}  train perplexity {train:.3f}{measured}  {seconds:.1f} s")
+
+    def advance(self, done: float) -> None:
+        if self._bar is None and self._shown and sys.stderr.isatty():
+            from rich import console, progress
+
+            self._bar = progress.Progress(console=console.Console(stderr=True), transient=True, refresh_per_second=4)
+            self._bar.add_task("training", total=1)
+            self._bar.start()
+        if self._bar is not None:
+            self._bar.update(0, completed=done)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+            self._bar = None

@@ -1,0 +1,66 @@
+"""Holding out a dev set that does not leak into training."""
+
+import zlib
+from itertools import pairwise
+
+import numpy as np
+from numpy import ndarray as Array
+
+from bornlm.text import Corpus
+from bornlm.training.batches import Spans, ranges
+
+SMALL = 100_000  # a corpus of up to this many tokens is refitted on all of it
+
+
+def hold_out(corpus: Corpus, spans: Spans, random: np.random.Generator) -> tuple[Spans, Corpus | None]:
+    """The training part of `spans`, which are the corpus's sequences, and the dev set if there can be one.
+
+    Copies of a sequence, and rows with one group key, form a unit that goes to one side. A sequence so common
+    that any new sample would hold it too has its weight divided between the sides instead.
+    """
+    lengths, fraction = spans.stops - spans.starts, min(0.1, max(5000 / spans.tokens, 0.01))
+    copy_of, firsts = _copies(corpus)
+    totals = np.bincount(copy_of, spans.weights)
+    common = totals >= max(10, totals.sum() * (0.05 if spans.tokens <= SMALL else 0.001))
+    unit_of = copy_of if corpus.groups is None else _join(corpus.groups, copy_of, ~common[copy_of])
+    divided = common[copy_of] & (corpus.groups is None)
+
+    masses = np.bincount(unit_of, spans.weights * lengths * ~divided)
+    target = fraction * masses.sum()
+    order = random.permutation(np.flatnonzero((masses > 0) & (masses <= 2 * target)))
+    chosen = order[np.cumsum(masses[order]) - masses[order] < target]
+    short = masses[chosen].sum() < target / 2
+    held = np.isin(unit_of, chosen) * lengths
+    if short and corpus.groups is None:  # a few long sequences, such as a genome: hold out their beginnings
+        heads = (fraction * lengths).astype(np.int64)
+        held = np.maximum(held, heads * ((heads >= 10) & ~divided))
+    elif short and len(large := np.flatnonzero(masses > 2 * target)) > 1:
+        held = np.maximum(held, (unit_of == large[masses[large].argmin()]) * lengths)
+
+    train = Spans(spans.starts + held, spans.stops, spans.weights * np.where(divided, 1 - fraction, 1))
+    weights, shown = spans.weights.copy(), firsts[divided[firsts]]
+    held[shown], weights[shown] = lengths[shown], fraction * totals[copy_of[shown]]
+    rows = np.flatnonzero(held * weights)
+    if not len(rows):
+        return spans, None
+    symbols = corpus.symbols[ranges(spans.starts[rows], held[rows])]
+    dev = Corpus(corpus.vocabulary, symbols, np.append(0, np.cumsum(held[rows])), weights[rows])
+    return train.take(train.starts < train.stops), dev
+
+
+def _copies(corpus: Corpus) -> tuple[Array, Array]:
+    """For each sequence, a number that its copies share; and for each number, its first sequence."""
+    view = corpus.symbols.data
+    hashes = np.fromiter((zlib.crc32(view[a:b]) for a, b in pairwise(corpus.offsets.tolist())), np.uint32)
+    _, firsts, copy_of = np.unique(hashes, return_index=True, return_inverse=True)  # a collision only joins units
+    return copy_of, firsts
+
+
+def _join(groups: Array, copy_of: Array, linking: Array) -> Array:
+    """For each row, its group, with groups merged where `linking` rows are copies of each other."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    rows = len(groups)
+    edges = coo_array((np.ones(linking.sum()), (groups[linking], rows + copy_of[linking])), (2 * rows, 2 * rows))
+    return connected_components(edges, directed=False)[1][groups]
