@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import typer
 
-from bornlm.cli import evaluate, sample, score, train
+from bornlm.cli import best, evaluate, fill, prob, sample, score, stats, train
 from bornlm.cli.output import note
 from bornlm.errors import BornlmError, BornlmWarning
 
@@ -26,6 +26,10 @@ app.command("train")(train.train)
 app.command("eval")(evaluate.evaluate)
 app.command("score")(score.score)
 app.command("sample")(sample.sample)
+app.command("prob")(prob.prob)
+app.command("best")(best.best)
+app.command("fill")(fill.fill)
+app.command("stats")(stats.stats)
 
 
 def main() -> NoReturn:
