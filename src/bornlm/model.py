@@ -3,20 +3,25 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from math import exp
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bornlm import storage
 from bornlm.compute import planes
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, whole_number
 from bornlm.evaluation import Evaluation, sequence_totals
 from bornlm.generation import sample_blocks
 from bornlm.instrument import Instrument, scoring
-from bornlm.instrument.sampling import Sampler
+from bornlm.instrument.sampling import Sampler, plain_sampler
 from bornlm.text import END, Corpus, Vocabulary, make_corpus
 
+if TYPE_CHECKING:  # otherwise imported by the first query, so that scoring starts without it
+    from bornlm.patterns import Classes, Conditioned, Conditioner, Counts, Fillings, Lengths, Match, Pattern
+
 KIND = "language model"
+SEARCH_BUDGET = 300_000  # prefixes
 
 # Lines, or lists of symbols, or what `read_corpus` gives.
 Sequences = Iterable[str | Sequence[str]] | Corpus
@@ -72,6 +77,7 @@ class LanguageModel:
         self,
         n: int = 1,
         *,
+        pattern: "str | Pattern | None" = None,
         seed: int | None = None,
         unique: bool = False,
         exclude: Sequences = (),
@@ -79,25 +85,95 @@ class LanguageModel:
     ) -> list[str]:
         """`n` random sequences, as lines. None of them is in `exclude`, and with `unique` none is repeated.
 
-        A sequence is cut, with a warning, at `max_length` symbols: by default ten times the longest in training.
+        With a `pattern`, they follow the model's exact distribution given a match. A sequence is cut, with a warning,
+        at `max_length` symbols: by default ten times the longest in training, beyond what the pattern demands.
         """
-        blocks = self.sample_blocks(n, seed=seed, unique=unique, exclude=exclude, max_length=max_length)
+        blocks = self.sample_blocks(n, pattern=pattern, seed=seed, unique=unique, exclude=exclude, max_length=max_length)
         return [line for block in blocks for line in block]
 
     def sample_blocks(
-        self, n: int, *, seed: int | None, unique: bool, exclude: Sequences, max_length: int | None
+        self, n: int, *, pattern: "str | Pattern | None", seed: int | None, unique: bool, exclude: Sequences, max_length: int | None
     ) -> Iterator[list[str]]:
         """`sample`, a block of lines at a time."""
         known = encode(exclude, self.vocabulary, keep_empty=False)
         offsets = known.offsets - np.arange(len(known) + 1)
         excluded = set(self.vocabulary.decode(known.symbols[known.symbols != END], offsets))
-        if max_length is None:
-            max_length = max(100, 10 * self.training.get("longest", 1000))
-        return sample_blocks(self._sampler, self.vocabulary, n, seed, max_length, unique, excluded)
+        longest = max(100, 10 * self.training.get("longest", 1000))
+        if pattern is None:
+            sampler = self._sampler
+        else:
+            from bornlm.patterns import match_sampler
+
+            pattern = self.compile(pattern)
+            if unique and (matches := pattern.automaton.count_matches()) < whole_number("n", n, 0):
+                raise BornlmError(f"the pattern has only {matches:,.0f} matches; ask for fewer, or leave out --unique")
+            sampler, longest = match_sampler(self._given(pattern)), longest + len(pattern.automaton)
+        max_length = longest if max_length is None else max_length
+        return sample_blocks(sampler, self.vocabulary, n, seed, max_length, unique, excluded)
+
+    def compile(self, pattern: "str | Pattern", classes: "Classes | None" = None) -> "Pattern":
+        """A pattern for the queries below, which solve its equations once however often it is used.
+
+        `classes` defines names such as <V>: a file's path, or a dict from each name to its symbols.
+        """
+        from bornlm.patterns import compile_pattern
+
+        return compile_pattern(pattern, self.vocabulary, classes)
+
+    def probability(self, pattern: "str | Pattern") -> float:
+        """The probability that a whole sequence matches."""
+        return exp(self.pattern_logprob(pattern))
+
+    def pattern_logprob(self, pattern: "str | Pattern") -> float:
+        """The logarithm of `probability`, which is right even where that underflows."""
+        compiled = self.compile(pattern)
+        return self._conditioner(compiled).logprob
+
+    def best(self, pattern: "str | Pattern", k: int = 10, *, budget: int = SEARCH_BUDGET) -> "list[Match]":
+        """The `k` most probable matches, in order. Warns if `budget` prefixes are too few to prove that order."""
+        from bornlm.patterns import best_matches
+
+        return best_matches(self._given(pattern), self.vocabulary, k, budget)
+
+    def fill(self, pattern: "str | Pattern", k: int = 10, *, budget: int = SEARCH_BUDGET) -> "Fillings":
+        """What belongs in a sequence's gaps: `.` is one missing symbol, and `.*` any number."""
+        from bornlm.patterns import Fillings
+
+        pattern = self.compile(pattern)
+        return Fillings(self.gaps(pattern), self.best(pattern, k, budget=budget))
+
+    def gaps(self, pattern: "str | Pattern") -> dict[int, dict[str, float]]:
+        """`fill(pattern).gaps` alone, with no search for joint fillings."""
+        from bornlm.patterns import gap_distributions
+
+        pattern = self.compile(pattern)
+        return gap_distributions(self._given(pattern), pattern)
+
+    def lengths(self, pattern: "str | Pattern | None" = None, *, max_length: int | None = None) -> "Lengths":
+        """The distribution of a sequence's length, given a match if there is a pattern."""
+        from bornlm.patterns import length_distribution
+
+        return length_distribution(self._given(pattern), max_length)
+
+    def expected_counts(self, pattern: "str | Pattern | None" = None) -> "Counts":
+        """How often a sequence holds each symbol and each pair on average, given a match if there is a pattern."""
+        from bornlm.patterns import expected_counts
+
+        return expected_counts(self._given(pattern), self.vocabulary)
+
+    def _given(self, pattern: "str | Pattern | None") -> "Conditioned":
+        compiled = self._conditioner.anything if pattern is None else self.compile(pattern)
+        return self._conditioner(compiled).possible()
+
+    @cached_property
+    def _conditioner(self) -> "Conditioner":
+        from bornlm.patterns import Conditioner
+
+        return Conditioner(self.instrument, self.vocabulary)
 
     @cached_property
     def _sampler(self) -> Sampler:
-        return Sampler(self.instrument, -1 if self.vocabulary.saw_unknown else self.vocabulary.unknown)
+        return plain_sampler(self.instrument, -1 if self.vocabulary.saw_unknown else self.vocabulary.unknown)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return LanguageModel, (self.vocabulary, self.instrument, self.training)

@@ -1,0 +1,50 @@
+"""Named classes of symbols, such as the vowels."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from unicodedata import normalize
+
+from bornlm.errors import BornlmError
+from bornlm.text import Source, read_lines, source_name
+from bornlm.text.lines import TOKEN, error_at, quote
+
+# A file's path, or each name's symbols: a list, or one string with spaces between them.
+Classes = Source | Mapping[str, str | Iterable[str]]
+
+NAME = r"[\w+-]+"
+_DEFINITION = re.compile(rf"<?({NAME})>?(?:\s*[=:]|[ ]*\t)(.*)")
+
+
+def named_classes(classes: Classes | None) -> dict[str, list[str]]:
+    """Each class's members, by its name in angle brackets. A member that names an earlier class stands for it."""
+    if isinstance(classes, str | os.PathLike):
+        classes = _read(classes)
+    if not isinstance(classes, Mapping | None):
+        raise BornlmError(f"classes must be a file's path or a dict from names to symbols, not {classes!r:.40}")
+    result: dict[str, list[str]] = {}
+    for name, members in (classes or {}).items():
+        if not (isinstance(name, str) and re.fullmatch(NAME, name)):
+            raise BornlmError(f"a class's name is made of letters, digits, _, + and -, unlike {name!r}")
+        listed = TOKEN.findall(members) if isinstance(members, str) else members
+        if not isinstance(listed, Iterable):
+            raise BornlmError(f"the class {name} must be a list of symbols, not {members!r:.40}")
+        expanded = (normalize("NFC", symbol) for item in map(str, listed) for symbol in result.get(item, [item]))
+        result[normalize("NFC", f"<{name}>")] = list(dict.fromkeys(expanded))
+    return result
+
+
+def _read(source: Source) -> dict[str, str]:
+    classes: dict[str, str] = {}
+    for number, line in enumerate(map(str.strip, read_lines(source)), 1):
+        if not line or line.startswith("#"):
+            continue
+        match = _DEFINITION.fullmatch(line)
+        if not match or not match[2].strip():
+            raise error_at(source, number, f'{quote(line)} is not a class; write one as "V = a e i o u"')
+        if match[1] in classes:
+            raise error_at(source, number, f"the class {match[1]} is defined twice; put its symbols on one line")
+        classes[match[1]] = match[2]
+    if not classes:
+        raise BornlmError(f"{source_name(source)} holds no classes")
+    return classes

@@ -1,0 +1,63 @@
+"""Filling the gaps in a sequence."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from bornlm.errors import BornlmError
+from bornlm.patterns.conditioning import Conditioned
+from bornlm.patterns.pattern import Pattern
+from bornlm.patterns.prefixes import Reader
+from bornlm.patterns.search import Match
+from bornlm.patterns.syntax import Anchor, Chain, Choice, OneOf, Repeat, Tree
+
+
+@dataclass(frozen=True)
+class Fillings:
+    """`gaps` has each one-symbol gap's distribution, by position from 1, unless some gap's length can vary."""
+
+    gaps: dict[int, dict[str, float]]
+    matches: list[Match]  # the most probable ways to fill all the gaps at once
+
+    @property
+    def remaining(self) -> float:
+        """The probability, given the rest of the sequence, of all the fillings that are not in `matches`."""
+        return max(0.0, 1 - sum(match.share for match in self.matches))
+
+
+def gap_positions(pattern: Pattern) -> list[int]:
+    """Where the gaps are, from 1, if each is one symbol. Otherwise none."""
+    places = list(_places(pattern.tree))
+    if all(place == "known" for place in places):
+        raise BornlmError("the sequence has no gap; write . for one missing symbol, or .* for any number")
+    return [] if "stretch" in places else [i for i, place in enumerate(places, 1) if place == "gap"]
+
+
+def gap_distributions(conditioned: Conditioned, pattern: Pattern) -> dict[int, dict[str, float]]:
+    """Each gap's symbols, most probable first, given both sides and whatever is in the other gaps."""
+    positions, names, gaps = set(gap_positions(pattern)), pattern.vocabulary.names, {}
+    rows = Reader(conditioned).by_position()
+    for position, row in zip(range(1, max(positions, default=0) + 1), rows, strict=False):
+        if position in positions:
+            gaps[position] = {names[i]: float(row[i]) for i in np.argsort(-row, kind="stable") if row[i] > 0}
+    return gaps
+
+
+def _places(tree: Tree | None) -> Iterator[Literal["known", "gap", "stretch"]]:
+    """What stands at each position: a known symbol, a gap of one symbol, or a stretch of any other kind."""
+    match tree:
+        case OneOf():
+            yield "known" if tree.literal else "gap"
+        case Anchor():
+            pass
+        case Chain(parts):
+            for part in parts:
+                yield from _places(part)
+        case Repeat(body, least, most) if least == most:
+            yield from list(_places(body)) * least
+        case Choice(options) if all(list(_places(option)) in (["known"], ["gap"]) for option in options):
+            yield "gap"
+        case _:
+            yield "stretch"

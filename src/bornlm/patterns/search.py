@@ -1,0 +1,102 @@
+"""The most probable matches.
+
+No completion of a prefix is more probable than tr(rho E). A beam search keeps the prefixes with the highest such
+bounds, and its result is proven if every prefix that it dropped was bounded below the k-th match found. Until
+then it is run again with a wider beam, which skips whatever is bounded below the matches already known.
+"""
+
+import warnings
+from heapq import nsmallest
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray as Array
+
+from bornlm.errors import BornlmError, BornlmWarning, whole_number
+from bornlm.patterns.conditioning import Conditioned
+from bornlm.patterns.prefixes import Reader
+from bornlm.text import END, Vocabulary
+
+MAX_MATCHES = 100_000
+BEAM_BYTES = 1 << 29
+LEVEL_COST = 16  # a step of a narrower beam takes as long as one of this width
+SLACK = 1e-8  # in a logarithm, for the error in the environments
+
+
+class Match(NamedTuple):
+    sequence: str
+    logprob: float
+    share: float  # its probability, given that the pattern matches
+    proven: bool  # whether it is certain that no match that is missing from the list beats it
+
+
+def best_matches(conditioned: Conditioned, vocabulary: Vocabulary, k: int, budget: int) -> list[Match]:
+    """The top `k`, best first, after extending at most about `budget` prefixes."""
+    k, budget = whole_number("k", k, 1, MAX_MATCHES), whole_number("budget", budget, 1)
+    search = _Search(Reader(conditioned), k, budget)
+    widest = max(1, BEAM_BYTES // (conditioned.operators.start.nbytes + 32 * len(vocabulary)))
+    width, unseen = min(max(k, LEVEL_COST), max(1, budget // 64), widest), np.inf
+    while True:
+        unseen = min(unseen, search.run(width))
+        if unseen <= search.floor or search.left <= 0 or width == widest:
+            break
+        width = min(4 * width, widest)
+    if not search.found:
+        raise BornlmError(f"the search found no match within its budget of {budget:,} prefixes; raise --budget")
+
+    offsets = np.cumsum([0, *map(len, search.found)])
+    lines = vocabulary.decode([symbol for symbols in search.found for symbol in symbols], offsets)
+    normaliser, total = conditioned.log_normaliser, conditioned.log_mass
+    matches = [
+        Match(line, min(mass - normaliser, 0.0), min(float(np.exp(mass - total)), 1.0), bool(mass - SLACK >= unseen))
+        for line, mass in zip(lines, search.found.values(), strict=True)
+    ]
+    if unseen > search.floor:
+        proven = sum(match.proven for match in matches)
+        remedy = "--budget raises it" if search.left <= 0 else "a narrower pattern needs less"
+        warnings.warn(
+            f"the search used up its budget with the order proven for {proven} of {k} matches; a match that it "
+            f"missed may have a logprob of up to {unseen - normaliser:.2f}, and {remedy}",
+            BornlmWarning,
+            stacklevel=3,
+        )
+    return matches
+
+
+class _Search:
+    def __init__(self, reader: Reader, k: int, budget: int) -> None:
+        self.reader, self.k, self.left = reader, k, budget
+        self.found: dict[tuple[int, ...], float] = {}  # log masses, best first
+        self.floor = -np.inf  # what a prefix must beat to matter
+
+    def run(self, width: int) -> float:
+        """One beam search. Returns the highest bound among the prefixes that it had no room for."""
+        prefixes, dropped = self.reader.empty(), -np.inf
+        history: list[tuple[Array, Array]] = []
+        while len(prefixes.nodes):
+            self.left -= max(len(prefixes.nodes), LEVEL_COST)
+            bounds = self.reader.weigh(prefixes)
+            self._record(bounds[:, END], history)
+            bounds[:, END] = -np.inf
+            bounds = bounds.ravel()
+            kept, room = np.flatnonzero(bounds > self.floor), max(0, min(width, self.left))
+            if len(kept) > room:
+                kept = kept[np.argpartition(-bounds[kept], room)]
+                dropped, kept = max(dropped, bounds[kept[room]]), np.sort(kept[:room])
+            history.append(np.divmod(kept, len(bounds) // len(prefixes.nodes)))
+            prefixes = self.reader.extend(prefixes, *history[-1], np.arange(len(kept)))
+        return dropped
+
+    def _record(self, masses: Array, history: list[tuple[Array, Array]]) -> None:
+        """Take in the matches that end here."""
+        rows = np.flatnonzero(masses > self.floor)
+        if not len(rows):
+            return
+        rows = rows[np.argsort(-masses[rows], kind="stable")[: self.k]]
+        masses, spelled = masses[rows], np.empty((len(rows), len(history)), np.int64)
+        for position, (parents, symbols) in reversed(list(enumerate(history))):
+            spelled[:, position], rows = symbols[rows], parents[rows]
+        self.found.update(zip(map(tuple, spelled.tolist()), masses.tolist(), strict=True))
+        self.found = dict(nsmallest(self.k, self.found.items(), key=lambda item: (-item[1], item[0])))
+        if len(self.found) == self.k:
+            self.floor = min(self.found.values()) - SLACK
