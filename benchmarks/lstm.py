@@ -84,17 +84,19 @@ def batches(sequences: list[list[int]], order: np.ndarray, tokens: int) -> Itera
 
 
 def train_lstm(
-    data: Data, units: int = 256, epochs: int = 1, dropout: float = 0.0, rate: float = 0.005, batch_tokens: int = 1000
+    data: Data, units: int = 256, epochs: float = 1, dropout: float = 0.0, rate: float = 0.005, batch_tokens: int = 1000
 ) -> Lstm:
     """AdamW, with the rate falling linearly to zero."""
     torch.manual_seed(0)
     model, random = Lstm(data, units, dropout), np.random.default_rng(0)
     optimiser = torch.optim.AdamW(model.parameters(), rate, weight_decay=0.1, fused=True)
     sequences = model.encode(data.train)
-    for epoch in range(epochs):
+    for epoch in range(int(np.ceil(epochs))):
         dealt = [targets for _, targets in batches(sequences, random.permutation(len(sequences)), batch_tokens)]
         for index, which in enumerate(random.permutation(len(dealt))):
-            optimiser.param_groups[0]["lr"] = rate * (1 - (epoch + index / len(dealt)) / epochs)
+            if (done := (epoch + index / len(dealt)) / epochs) >= 1:
+                break
+            optimiser.param_groups[0]["lr"] = rate * (1 - done)
             optimiser.zero_grad()
             (-model(dealt[which]).sum() / batch_tokens).backward()
             nn.utils.clip_grad_norm_(model.parameters(), 1.0)

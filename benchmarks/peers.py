@@ -18,7 +18,7 @@ from bornlm.compute.threads import thread_count
 # Epochs and dropout for the LSTM's full run.
 LSTM_SETTINGS = {"english-phones": (6, 0.2), "english-tags": (10, 0.3), "names": (10, 0.3), "shakespeare": (5, 0.1)}
 # Units, rate and tokens a step for the LSTMs that race us.
-RACERS = [(128, 0.02, 1000), (256, 0.01, 1000)]
+RACERS = [(128, 0.01, 500), (256, 0.007, 500)]
 SAMPLED_TOKENS = 200_000
 
 
@@ -71,7 +71,9 @@ def rows(data: Data, lmplz: str, max_order: int, races: list[list[str]]) -> Iter
 
 def race(data: Data, goal: float, units: int, learning_rate: float, batch_tokens: int) -> float:
     """The seconds of the shortest run that reaches the goal, each run with its own full decay of the rate."""
-    for epochs in (1, 2, 3, 4, 6, 8):
+    for epochs in (0.35, 0.5, 0.7, 1, 1.4, 2, 2.8, 4, 5.6, 8):
+        if epochs * data.tokens(data.train) < 190_000:
+            continue
         lstm, seconds = timed(partial(train_lstm, data, units, epochs, 0.0, learning_rate, batch_tokens))
         if lstm.perplexity(data.dev) <= goal:
             return seconds

@@ -1,0 +1,103 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from oracles import complex_normal, toy_words
+
+from bornlm.compute import planes
+from bornlm.instrument.gradient import Batch, Sweep
+from bornlm.instrument.recurrence import run_windows
+from bornlm.text import make_corpus
+from bornlm.training.batches import Spans, deal, lane_count
+from bornlm.training.free.cpu_learner import CpuLearner
+from bornlm.training.free.parameters import initial_parameters
+from bornlm.training.free.torch_learner import TorchLearner
+from bornlm.training.pairs import count_pairs
+
+SLOTS = np.array([0, 1, 2, 1, 1, 3, 0, 2, 2, 3], np.int32)
+BATCH = Batch(np.array([0, 4, 5]), np.array([4, 5, 10]), np.array([1, 0.5, 2]), np.full(3, -1), np.full(3, -1))
+
+
+def literal_logprob(kraus, start):
+    total = 0
+    for first, stop, weight in zip(*BATCH[:3], strict=True):
+        state = start
+        for slot in SLOTS[first:stop]:
+            state = sum(k.conj().T @ state @ k for k in kraus[slot])
+        total += weight * np.log(np.trace(state).real)
+    return total
+
+
+@pytest.mark.parametrize(("memory", "rank"), [(1, 1), (3, 2), (8, 3), (16, 2), (20, 1), (32, 2)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-6), (np.float32, 1e-3)])
+def test_both_back_ends_match_finite_differences(memory, rank, dtype, tolerance):
+    random, start = np.random.default_rng(0), np.eye(memory) / memory
+    kraus, direction = complex_normal(random, 2, 5, rank, memory, memory) / np.sqrt(memory)
+    slope = (literal_logprob(kraus + 1e-6 * direction, start) - literal_logprob(kraus - 1e-6 * direction, start)) / 2e-6
+
+    sweep = Sweep(planes.to_planes(kraus, dtype), SLOTS, planes.pack(start, dtype), 5, threads=2)
+    for _ in range(2):  # the second run must not see the first's sums
+        logprob = sweep.run(BATCH, planes.pack(start[None], dtype))
+    gradient = planes.from_planes(np.einsum("ts,ts...->s...", sweep.touched, sweep.gradients), memory)
+    assert logprob == pytest.approx(literal_logprob(kraus, start), rel=tolerance)
+    assert np.vdot(gradient, direction).real == pytest.approx(slope, rel=tolerance)
+
+    leaf = torch.tensor(kraus, requires_grad=True)
+    logprobs, _ = run_windows(leaf, SLOTS, BATCH.starts, BATCH.stops, torch.tensor(start + 0j).expand(3, -1, -1))
+    (logprobs * torch.tensor(BATCH.weights)).sum().backward()
+    np.testing.assert_allclose(gradient, leaf.grad.numpy(), atol=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("memory", "rank", "one_context"), [(1, 1, False), (3, 2, False), (16, 2, False), (9, 3, True)]
+)
+def test_the_back_ends_take_the_same_steps(memory, rank, one_context):
+    """This covers the hand-derived gradient through the Cholesky factor, and the state carried between windows."""
+    corpus = make_corpus([*toy_words(60), "".join(toy_words(90))], unit="char")
+    spans = Spans(corpus.offsets[:-1], corpus.offsets[1:], np.linspace(0.5, 2, len(corpus)))
+    alphabet = len(corpus.vocabulary)
+    pairs = count_pairs(corpus.symbols, spans, alphabet, 1 if one_context else alphabet)
+    first, second = (initial_parameters(pairs, memory, rank, 4, np.random.default_rng(0)) for _ in range(2))
+    lanes = lane_count(spans.tokens, 4)
+    kernels, reference = CpuLearner(first, lanes, threads=2), TorchLearner(second, lanes, "cpu")
+    batches = deal(spans, 4, np.random.default_rng(0))
+    assert any((batch.resumes >= 0).any() for batch in batches)
+    for count, batch in enumerate(batches, 1):
+        assert kernels.step(batch, count, 0.5) == pytest.approx(reference.step(batch, count, 0.5), rel=1e-4)
+    for name, array in kernels.state().items():
+        if not name.endswith("powers"):
+            np.testing.assert_allclose(array, reference.state()[name], atol=2e-3)
+    np.testing.assert_allclose(kernels.export().operators, reference.export().operators, atol=1e-3)
+
+
+PORTABLE = """
+import numpy as np
+from bornlm.compute import planes, vector
+from bornlm.compute.algebra import add_effect, push
+import numba
+vector._WIDE = {wide}
+@numba.njit
+def both(out, state, operators, work):
+    push(out[0], state, operators, work)
+    add_effect(out[1], operators, work)
+for memory in (5, 16, 24, 32):
+    k = np.random.default_rng(0).normal(size=(2, memory, memory, 2)) @ [1, 1j]
+    rho, adjoint = k[0] @ k[0].conj().T, k.conj().swapaxes(1, 2)
+    out, work = planes.pack(np.zeros((2, memory, memory))), planes.to_planes(k)
+    both(out, planes.pack(rho), planes.to_planes(k), work)
+    for found, wanted in zip(planes.unpack(out, memory), [(adjoint @ rho @ k).sum(0), (k @ adjoint).sum(0)]):
+        assert abs(found - wanted).max() < 1e-5 * abs(wanted).max()
+print("right")
+"""
+
+
+@pytest.mark.parametrize("wide", [False, True])
+def test_the_vector_code_is_right_with_128_bit_registers_and_in_its_widest_tiling(wide):
+    environment = {**os.environ, "NUMBA_CPU_NAME": "generic"}
+    result = subprocess.run(
+        [sys.executable, "-c", PORTABLE.format(wide=wide)], env=environment, capture_output=True, text=True
+    )
+    assert result.stdout == "right\n", result.stderr

@@ -1,0 +1,114 @@
+import os
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from oracles import Literal
+
+import bornlm
+from bornlm import BornlmError, storage
+from bornlm.model import KIND
+
+
+@pytest.fixture
+def path(tmp_path):
+    Literal().model().save(tmp_path / "model")
+    return tmp_path / "model"
+
+
+def rewrite(path, change):
+    with storage.read(path, KIND) as contents:
+        change(*contents)
+    storage.write(path, KIND, *contents)
+
+
+@pytest.mark.parametrize("memory", [1, 3, 16])
+def test_a_model_comes_back_whole(path, memory):
+    model = Literal(memory=memory).model()
+    model.save(path)
+    loaded = bornlm.load(path)
+    assert loaded.vocabulary == model.vocabulary
+    assert loaded.logprob(["abba", "", "z"]).tolist() == model.logprob(["abba", "", "z"]).tolist()
+
+
+def test_the_file_holds_the_documented_arrays(path):
+    arrays, literal = safetensors.numpy.load_file(path), Literal()
+    np.testing.assert_allclose(
+        arrays["operators"][:, :, :, 0] + 1j * arrays["operators"][:, :, :, 1], literal.kraus, atol=1e-6
+    )
+    np.testing.assert_allclose(arrays["start_state"][0] + 1j * arrays["start_state"][1], literal.start, atol=1e-6)
+
+
+def test_a_file_of_format_1_opens(tmp_path):
+    """Written here as the format's description says, and not by the library."""
+    import zlib
+
+    text = (
+        '{"format_version": 1, "kind": "language model", "start_context": 0, "training": {}, '
+        '"vocabulary": {"symbols": ["a"], "unit": "token", "saw_unknown": false}}'
+    )
+    arrays = {
+        "next_context": np.zeros((1, 3), np.int32),
+        "operators": np.array([[0.6, 0], [0, 0.8], [0, 0]], np.float32).reshape(1, 3, 1, 2, 1, 1),
+        "start_state": np.array([1.0, 0]).reshape(2, 1, 1),
+    }
+    checksum = zlib.crc32(text.encode() + b"".join(array.tobytes() for array in arrays.values()))
+    safetensors.numpy.save_file(arrays, tmp_path / "old", {"bornlm": f"{checksum:08x} {text}"})
+    assert np.exp(bornlm.load(tmp_path / "old").logprob(["a a"])) == pytest.approx([0.64**2 * 0.36])
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data[:-9], "truncated"),
+        (lambda data: b"", "not a bornlm model"),
+        (lambda data: b"some text\n" * 9, "not a bornlm model"),
+        (lambda data: safetensors.numpy.save({"x": np.zeros(2)}), "not a bornlm model"),
+        (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "checksum"),
+    ],
+)
+def test_damaged_and_foreign_files(path, damage, message):
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(BornlmError, match=message):
+        bornlm.load(path)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda header, arrays: header.update(format_version=99), "upgrade bornlm"),
+        (lambda header, arrays: header.update(kind="teapot"), "holds a teapot"),
+        (lambda header, arrays: header.update(start_context=3), "context that does not exist"),
+        (lambda header, arrays: header["vocabulary"]["symbols"].pop(), "vocabulary does not fit"),
+        (lambda header, arrays: arrays.pop("next_context"), "lacks 'next_context'"),
+        (lambda header, arrays: arrays.update(operators=arrays["operators"] * 1.01), "do not satisfy"),
+        (lambda header, arrays: arrays.update(operators=arrays["operators"] * np.nan), "do not satisfy"),
+        (lambda header, arrays: arrays.update(operators=arrays["operators"][:2]), "shapes"),
+        (lambda header, arrays: arrays.update(start_state=arrays["start_state"] * 2), "density matrix"),
+    ],
+)
+def test_contents_are_checked(path, change, message):
+    rewrite(path, change)
+    with pytest.raises(BornlmError, match=message):
+        bornlm.load(path)
+
+
+def test_a_full_disk_leaves_the_old_file_and_nothing_else(path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    before = path.read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(BornlmError, match="No space left"):
+        Literal(1).model().save(path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_saving_keeps_a_link_and_the_permissions(path):
+    link = path.with_name("link")
+    link.symlink_to(path)
+    path.chmod(0o600)
+    Literal(memory=2).model().save(link)
+    assert bornlm.load(path).instrument.memory == 2
+    assert path.stat().st_mode & 0o777 == 0o600
