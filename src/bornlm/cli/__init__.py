@@ -3,6 +3,8 @@
 Commands import the library inside their functions, so that each loads only what it runs.
 """
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -29,6 +31,9 @@ app.command("sample")(sample.sample)
 
 
 def main() -> NoReturn:
+    # Imports and rows make many objects and hardly any cycles, so collecting often, or at exit, only costs time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     warnings.simplefilter("always", BornlmWarning)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 
 # numba notices a change to a kernel's own file only, though the kernel holds compiled copies of all that it
 # calls. So the cache folder is named after the files that kernels share, and an upgrade never runs stale code.
@@ -24,13 +25,24 @@ _OPTIONS = {
 }
 
 
+class _QuickCache(FunctionCache):
+    """Loads a kernel without first importing numba's whole compiler, which would be a third of a command's start-up.
+
+    Only code that uses numba's runtime needs that import, and kernels use none.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It runs without the GIL and cannot allocate."""
     compiled = numba.njit(**_OPTIONS)(function)
     chosen = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(Path(chosen or _HERE / "__pycache__") / f"bornlm-{_DIGEST:08x}")
     with suppress(RuntimeError):  # no folder is writable: compile in each process
-        compiled.enable_caching()
+        compiled._cache = _QuickCache(function)
     numba.config.CACHE_DIR = chosen
     return compiled
 
