@@ -23,7 +23,7 @@ def test_probabilities_match_enumeration(memory, rank):
     assert probabilities.sum() + longer == pytest.approx(1, abs=1e-5)
 
 
-@given(st.integers(0, 99), st.lists(st.integers(1, 3), max_size=8), st.sampled_from([0, 56, 60, 64, 70]))
+@given(st.integers(0, 99), st.lists(st.integers(1, 3), max_size=8), st.sampled_from([0, 250, 256, 260]))
 def test_next_probabilities_sum_to_one_and_match_the_formula(seed, ids, more):
     literal, ids = Literal(seed), ids + [1] * more
     model = literal.model()
@@ -34,7 +34,7 @@ def test_next_probabilities_sum_to_one_and_match_the_formula(seed, ids, more):
     )
 
 
-@given(st.lists(st.tuples(st.sampled_from([0, 20, 63, 64, 65, 80]), st.text("ab", max_size=4)), max_size=30))
+@given(st.lists(st.tuples(st.sampled_from([0, 20, 255, 256, 257, 280]), st.text("ab", max_size=4)), max_size=30))
 def test_sharing_prefixes_changes_no_bit(parts):
     model, lines = Literal().model(), ["a" * n + tail for n, tail in parts]
     assert model.logprob(lines).tolist() == [model.logprob([line])[0] for line in lines]

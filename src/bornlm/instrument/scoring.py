@@ -9,7 +9,7 @@ from bornlm.compute.planes import zeros
 from bornlm.compute.threads import in_parallel, share_out, thread_count
 from bornlm.instrument.core import Instrument
 
-SHARED_DEPTH = 64  # states are kept for this many leading symbols, for the next sequence to reuse
+SHARED_DEPTH = 256  # states are kept for this many leading symbols, for the next sequence to reuse
 
 
 def token_logprobs(instrument: Instrument, symbols: Array, starts: Array, stops: Array) -> Array:
@@ -28,28 +28,38 @@ def token_logprobs(instrument: Instrument, symbols: Array, starts: Array, stops:
 
     def job(i: int) -> None:
         part = slice(bounds[i], bounds[i + 1])
-        _forward(instrument, symbols, starts[part], stops[part], logprobs)
+        _forward(instrument, instrument.start_context, instrument.start, symbols, starts[part], stops[part], logprobs)
 
     in_parallel(job, threads)
     return logprobs
 
 
+def advance(instrument: Instrument, context: int, state: Array, symbols: Array) -> tuple[int, Array, float]:
+    """The context and packed state after `symbols` (int32), and their log-probability. No state follows the end."""
+    logprobs, span = np.zeros(len(symbols)), np.array([0, len(symbols)])
+    contexts, states = _forward(instrument, context, state, symbols, span[:1], span[1:], logprobs)
+    depth = min(len(symbols), SHARED_DEPTH + 1)
+    return int(contexts[depth]), states[depth].copy(), float(logprobs.sum())
+
+
+def distribution(instrument: Instrument, context: int, state: Array) -> Array:
+    """The probability of each next symbol."""
+    return np.einsum("wij,ij->w", instrument.effects[context], state, dtype=np.float64).clip(0)
+
+
 def next_probabilities(instrument: Instrument, prefix: Array) -> Array:
     """The distribution of the symbol after `prefix`, which holds no end symbol."""
-    span = np.array([0, len(prefix)])
-    contexts, states = _forward(instrument, prefix, span[:1], span[1:], np.zeros(len(prefix)))
-    depth = min(len(prefix), SHARED_DEPTH + 1)
-    return np.einsum("wij,ij->w", instrument.effects[contexts[depth]], states[depth], dtype=np.float64).clip(0)
+    return distribution(instrument, *advance(instrument, instrument.start_context, instrument.start, prefix)[:2])
 
 
 def _forward(
-    instrument: Instrument, symbols: Array, starts: Array, stops: Array, logprobs: Array
+    instrument: Instrument, context: int, state: Array, symbols: Array, starts: Array, stops: Array, logprobs: Array
 ) -> tuple[Array, Array]:
     """Fill `logprobs`. Returns the last span's contexts and states, by depth; the last row serves all deeper."""
     rows = min(SHARED_DEPTH + 1, len(symbols)) + 1
-    contexts, scratch = np.empty(rows, np.int32), zeros(rows + 4, *instrument.start.shape)
-    states, work = scratch[:rows], scratch[rows:].reshape(2, 2, *instrument.start.shape)
-    contexts[0], states[0] = instrument.start_context, instrument.start
+    contexts, scratch = np.zeros(rows, np.int32), zeros(rows + 4, *state.shape)
+    states, work = scratch[:rows], scratch[rows:].reshape(2, 2, *state.shape)
+    contexts[0], states[0] = context, state
     model = instrument.operators, instrument.end_effects, instrument.next_context
     _score(*model, symbols, starts, stops, logprobs, contexts, states, work)
     return contexts, states
