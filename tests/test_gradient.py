@@ -41,7 +41,7 @@ def test_both_back_ends_match_finite_differences(memory, rank, dtype, tolerance)
     sweep = Sweep(planes.to_planes(kraus, dtype), SLOTS, planes.pack(start, dtype), 5, threads=2)
     for _ in range(2):  # the second run must not see the first's sums
         logprob = sweep.run(BATCH, planes.pack(start[None], dtype))
-    gradient = planes.from_planes(np.einsum("ts,ts...->s...", sweep.touched, sweep.gradients), memory)
+    gradient = sweep.total(memory)
     assert logprob == pytest.approx(literal_logprob(kraus, start), rel=tolerance)
     assert np.vdot(gradient, direction).real == pytest.approx(slope, rel=tolerance)
 

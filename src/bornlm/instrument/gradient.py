@@ -7,7 +7,7 @@ from numpy import ndarray as Array
 
 from bornlm.compute.algebra import adjoint, assign, push, turn
 from bornlm.compute.jit import helper, kernel
-from bornlm.compute.planes import zeros
+from bornlm.compute.planes import from_planes, zeros
 from bornlm.compute.threads import in_parallel, share_out
 from bornlm.compute.vector import multiply, multiply_packed, transpose
 
@@ -51,6 +51,10 @@ class Sweep:
             return _sweep(self.operators, self.slots, self.start, before, *windows, *outputs, *scratch)
 
         return sum(in_parallel(job, threads))
+
+    def total(self, memory: int) -> Array:
+        """The last run's gradient as complex matrices: (slots, r, D, D)."""
+        return from_planes(self.gradients.sum(0, where=self.touched[..., None, None, None, None]), memory)
 
 
 @kernel
