@@ -21,7 +21,6 @@ if TYPE_CHECKING:  # otherwise imported by the first query, so that scoring star
     from bornlm.patterns import Classes, Conditioned, Conditioner, Counts, Fillings, Lengths, Match, Pattern
 
 KIND = "language model"
-SEARCH_BUDGET = 300_000  # prefixes
 
 # Lines, or lists of symbols, or what `read_corpus` gives.
 Sequences = Iterable[str | Sequence[str]] | Corpus
@@ -88,11 +87,20 @@ class LanguageModel:
         With a `pattern`, they follow the model's exact distribution given a match. A sequence is cut, with a warning,
         at `max_length` symbols: by default ten times the longest in training, beyond what the pattern demands.
         """
-        blocks = self.sample_blocks(n, pattern=pattern, seed=seed, unique=unique, exclude=exclude, max_length=max_length)
+        blocks = self.sample_blocks(
+            n, pattern=pattern, seed=seed, unique=unique, exclude=exclude, max_length=max_length
+        )
         return [line for block in blocks for line in block]
 
     def sample_blocks(
-        self, n: int, *, pattern: "str | Pattern | None", seed: int | None, unique: bool, exclude: Sequences, max_length: int | None
+        self,
+        n: int,
+        *,
+        pattern: "str | Pattern | None",
+        seed: int | None,
+        unique: bool,
+        exclude: Sequences,
+        max_length: int | None,
     ) -> Iterator[list[str]]:
         """`sample`, a block of lines at a time."""
         known = encode(exclude, self.vocabulary, keep_empty=False)
@@ -129,13 +137,13 @@ class LanguageModel:
         compiled = self.compile(pattern)
         return self._conditioner(compiled).logprob
 
-    def best(self, pattern: "str | Pattern", k: int = 10, *, budget: int = SEARCH_BUDGET) -> "list[Match]":
+    def best(self, pattern: "str | Pattern", k: int = 10, *, budget: int | None = None) -> "list[Match]":
         """The `k` most probable matches, in order. Warns if `budget` prefixes are too few to prove that order."""
         from bornlm.patterns import best_matches
 
         return best_matches(self._given(pattern), self.vocabulary, k, budget)
 
-    def fill(self, pattern: "str | Pattern", k: int = 10, *, budget: int = SEARCH_BUDGET) -> "Fillings":
+    def fill(self, pattern: "str | Pattern", k: int = 10, *, budget: int | None = None) -> "Fillings":
         """What belongs in a sequence's gaps: `.` is one missing symbol, and `.*` any number."""
         from bornlm.patterns import Fillings
 

@@ -34,7 +34,9 @@ def probability(U: Unitaries, rho_0: Array, sequences: Sequence[Sequence[int]]) 
     _check(U, rho_0, sequences)
     blocks, identity = T(U), np.eye(U.memory)
     products = (reduce(np.matmul, (blocks[pair] for pair in pairwise(words)), identity) for words in sequences)
-    return np.array([np.trace(t.conj().T @ R(U, rho_0, w[0]) @ t).real for t, w in zip(products, sequences, strict=True)])
+    return np.array(
+        [np.trace(t.conj().T @ R(U, rho_0, w[0]) @ t).real for t, w in zip(products, sequences, strict=True)]
+    )
 
 
 def C(U: Unitaries, j: int, alpha: float) -> Array:

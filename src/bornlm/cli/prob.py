@@ -1,1 +1,26 @@
-def prob() -> None: ...
+"""`bornlm prob`"""
+
+from decimal import Decimal
+from math import exp
+
+import bornlm
+from bornlm.cli.options import Json, ModelPath
+from bornlm.cli.output import print_lines, print_summary
+from bornlm.cli.queries import ClassFile, Invert, PatternText, compiled
+
+
+def prob(
+    model_path: ModelPath,
+    pattern: PatternText,
+    classes: ClassFile = None,
+    invert: Invert = False,
+    as_json: Json = False,
+) -> None:
+    """Print the exact probability that a sequence matches a pattern."""
+    model = bornlm.load(model_path)
+    logprob = model.pattern_logprob(compiled(model, pattern, classes, invert))
+    if as_json:
+        print_summary({"probability": exp(logprob), "logprob": logprob}, as_json)
+    else:
+        probability = exp(logprob) if logprob > -700 else Decimal(logprob).exp()  # past the range of a float
+        print_lines([f"probability  {probability:.6g}", f"logprob      {logprob:.6f}"])

@@ -7,6 +7,7 @@ from typer import Option
 import bornlm
 from bornlm.cli.options import ModelPath, with_layout
 from bornlm.cli.output import print_lines
+from bornlm.cli.queries import ClassFile, Invert, PatternOption, optional
 from bornlm.text import Layout, read_corpus
 
 
@@ -14,6 +15,9 @@ from bornlm.text import Layout, read_corpus
 def sample(
     model_path: ModelPath,
     n: Annotated[int, Option("-n", help="How many sequences.")] = 10,
+    pattern: PatternOption = None,
+    classes: ClassFile = None,
+    invert: Invert = False,
     seed: Annotated[int | None, Option(help="Repeat the same draws. [default: random]")] = None,
     unique: Annotated[bool, Option("--unique", help="Print no sequence twice.")] = False,
     exclude: Annotated[
@@ -30,5 +34,6 @@ def sample(
     """Print random sequences from a model, one a line."""
     model = bornlm.load(model_path)
     known = () if exclude is None else read_corpus(exclude, layout, vocabulary=model.vocabulary)
-    for lines in model.sample_blocks(n, seed=seed, unique=unique, exclude=known, max_length=max_length):
+    given = optional(model, pattern, classes, invert)
+    for lines in model.sample_blocks(n, pattern=given, seed=seed, unique=unique, exclude=known, max_length=max_length):
         print_lines(lines)

@@ -1,1 +1,49 @@
-def stats() -> None: ...
+"""`bornlm stats`"""
+
+import json
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+import bornlm
+from bornlm.cli.options import Json, ModelPath
+from bornlm.cli.output import note, print_columns, print_header
+from bornlm.cli.queries import ClassFile, Invert, PatternOption, optional, significant
+
+
+def stats(
+    model_path: ModelPath,
+    table: Annotated[
+        Literal["lengths", "symbols", "pairs"],
+        Argument(metavar="[lengths|symbols|pairs]", help="Each length's probability, or expected counts."),
+    ] = "lengths",
+    pattern: PatternOption = None,
+    classes: ClassFile = None,
+    invert: Invert = False,
+    max_length: Annotated[
+        int | None, Option(help="The last length to list. [default: until less than 1e-6 remains]")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Print the exact length distribution, or how often a sequence holds each symbol or pair on average."""
+    model = bornlm.load(model_path)
+    given = optional(model, pattern, classes, invert)
+    rows: list[tuple[object, ...]]
+    if table == "lengths":
+        lengths = model.lengths(given, max_length=max_length)
+        header, values = ["length", "probability"], lengths.probabilities.tolist()
+        rows, extra = [(length,) for length in range(len(values))], {"remaining": lengths.remaining}
+    else:
+        counts = model.expected_counts(given)
+        header = ["symbol", "count"] if table == "symbols" else ["first", "second", "count"]
+        rows = [(symbol,) for symbol in counts.symbols] if table == "symbols" else list(counts.pairs)
+        values = list((counts.symbols if table == "symbols" else counts.pairs).values())
+        extra = {"mean_length": counts.mean_length}
+    if as_json:
+        records = [dict(zip(header, (*row, value), strict=True)) for row, value in zip(rows, values, strict=True)]
+        print(json.dumps({table: records, **extra}))
+        return
+    print_header(header)
+    print_columns([*(list(map(str, column)) for column in zip(*rows, strict=True)), significant(values)])
+    for name, value in extra.items():
+        note(f"bornlm: {name.replace('_', ' ')} {value:.6g}")

@@ -66,7 +66,7 @@ def plain_sampler(instrument: Instrument, forbidden: int = -1) -> Sampler:
 def pure_states(state: Array, environment: Array, dtype: Any) -> tuple[Array, Array]:
     """The eigenvectors v of a density matrix, as planes, and their shares of lambda v^H E v."""
     values, vectors = np.linalg.eigh(state)
-    weights = values.clip(0) * np.vecdot(vectors, environment @ vectors, axis=0).real.clip(0)
+    weights = values.clip(0) * np.vecdot(vectors.T, (environment @ vectors).T).real.clip(0)
     kept = np.flatnonzero(weights)
     return np.ascontiguousarray(to_planes(vectors.T, dtype).swapaxes(0, 1)[kept]), weights[kept] / weights.sum()
 

@@ -37,7 +37,7 @@ class CharacterParser(Parser):
         if not first and self.take(r"\]"):
             return None
         if self.take(r"\[:\w+:\]"):
-            self.fail(at, r"POSIX classes are not supported; write \p{L}, \d or a range such as a-z")
+            raise self.error(at, r"POSIX classes are not supported; write \p{L}, \d or a range such as a-z")
         if (ids := self._class()) is not None:
             return ids
         low = self._character()
@@ -45,7 +45,7 @@ class CharacterParser(Parser):
             return self._cased(low, at).ids
         high = self._character()
         if high < low:
-            self.fail(at, f"the range {self.text[at : self.at]} runs backwards")
+            raise self.error(at, f"the range {self.text[at : self.at]} runs backwards")
         return self._matching(f"[{re.escape(low)}-{re.escape(high)}]")
 
     def quoted(self, symbol: str) -> str:
@@ -69,12 +69,12 @@ class CharacterParser(Parser):
             try:
                 return match[0].encode().decode("unicode_escape")
             except UnicodeDecodeError:
-                self.fail(at, f"{match[0]} names no character")
+                raise self.error(at, f"{match[0]} names no character")
         if match := self.take(r"(?s)[^\\]|\\[^a-zA-Z0-9]"):
             return match[0][-1]
         if self.take(r"\\[1-9]"):
-            self.fail(at, "back-references are not supported, since no finite automaton can check them")
-        self.fail(at, f"{self.text[at : at + 2]} is not an escape that can stand here")
+            raise self.error(at, "back-references are not supported, since no finite automaton can check them")
+        raise self.error(at, f"{self.text[at : at + 2]} is not an escape that can stand here")
 
     def _class(self) -> frozenset[int] | None:
         """An escape such as \\d or \\p{Lu}. Its capital form is everything else."""
@@ -86,7 +86,7 @@ class CharacterParser(Parser):
         elif _CATEGORY.fullmatch(name):
             ids = self._select(lambda symbol: category(symbol).startswith(name))
         else:
-            self.fail(match.start(), rf"{match[0]} is not a Unicode general category, such as \p{{L}} or \p{{Lu}}")
+            raise self.error(match.start(), rf"{match[0]} is not a Unicode general category, such as \p{{L}} or \p{{Lu}}")
         return ids if letter.islower() else self.everything - ids
 
     def _matching(self, expression: str) -> frozenset[int]:

@@ -79,7 +79,5 @@ def _stages(automaton: Automaton, states: Array) -> list[Stage]:
 
 def _check_size(triples: int, size: int) -> None:
     if triples > MAX_TRIPLES or size > MAX_BYTES:
-        excess = (
-            f"{MAX_TRIPLES:,} (state, context, symbol) triples" if size <= MAX_BYTES else f"{MAX_BYTES >> 30} GiB"
-        )
+        excess = f"{MAX_TRIPLES:,} (state, context, symbol) triples" if size <= MAX_BYTES else f"{MAX_BYTES >> 30} GiB"
         raise BornlmError(f"on this model the pattern needs more than {excess}; shorten its counted repeats")

@@ -2,7 +2,6 @@
 
 import re
 from abc import ABC, abstractmethod
-from typing import NoReturn
 
 from bornlm.errors import BornlmError
 from bornlm.patterns.classes import NAME
@@ -55,27 +54,27 @@ class Parser(ABC):
     def parse(self) -> Tree:
         tree = self._choice(0)
         if self.at < len(self.text):
-            self.fail(self.at, 'this ")" closes nothing')
+            raise self.error(self.at, 'this ")" closes nothing')
         return tree
 
     def take(self, expression: str) -> re.Match[str] | None:
         """Move past `expression`, if that comes next."""
-        match = re.compile(expression, re.ASCII if expression == self.SPACE else 0).match(self.text, self.at)
+        match = re.compile(expression).match(self.text, self.at)
         self.at = match.end() if match else self.at
         return match
 
-    def fail(self, at: int, problem: str) -> NoReturn:
-        raise BornlmError(f"pattern, position {at + 1}: {problem}")
+    def error(self, at: int, problem: str) -> BornlmError:
+        return BornlmError(f"pattern, position {at + 1}: {problem}")
 
     def literal(self, symbol: str, at: int) -> OneOf:
         if symbol in self.ids:
             return OneOf(frozenset([self.ids[symbol]]), literal=True)
         if symbol == UNKNOWN:
-            self.fail(at, "training saw no <unk>, so queries are conditioned on its absence")
+            raise self.error(at, "training saw no <unk>, so queries are conditioned on its absence")
         if symbol in ("<s>", "</s>"):
-            self.fail(at, f"a pattern matches a whole sequence, so leave out {symbol}")
+            raise self.error(at, f"a pattern matches a whole sequence, so leave out {symbol}")
         advice = self.advice(symbol)
-        self.fail(at, f"the model has no symbol {quote(symbol)}{'; ' if advice else ''}{advice}")
+        raise self.error(at, f"the model has no symbol {quote(symbol)}{'; ' if advice else ''}{advice}")
 
     def note_operator(self, operator: str, meaning: str) -> None:
         if operator in self.ids:
@@ -97,14 +96,14 @@ class Parser(ABC):
             self.at = at
             return None
         remedy = f"the classes are {' '.join(self.classes):.200}" if self.classes else "define it with --classes"
-        self.fail(at, f"there is no class {name}; {remedy}")
+        raise self.error(at, f"there is no class {name}; {remedy}")
 
     def _members(self, name: str, at: int) -> frozenset[int]:
         symbols = self.spell(self.classes[name])
         lacking = [symbol for symbol in symbols if symbol not in self.ids]
         shown = ", ".join(map(quote, lacking[:5])) + ", ..." * (len(lacking) > 5)
         if len(lacking) == len(symbols):
-            self.fail(at, f"the model has none of the symbols in {name}: {shown or 'it is empty'}")
+            raise self.error(at, f"the model has none of the symbols in {name}: {shown or 'it is empty'}")
         if lacking:
             self.notes[f"{name} was read without the symbols that the model lacks: {shown}"] = None
         return frozenset(self.ids[symbol] for symbol in symbols if symbol in self.ids)
@@ -126,7 +125,7 @@ class Parser(ABC):
         at = self.at
         if match := self.take(_REPEAT):
             remedy = f"; for the symbol, write {self.quoted(match[0])}" if match[0] in self.ids else ""
-            self.fail(at, f'"{match[0]}" has nothing to repeat{remedy or "; any run of symbols is .*"}')
+            raise self.error(at, f'"{match[0]}" has nothing to repeat{remedy or "; any run of symbols is .*"}')
         if self.take(r"\."):
             self.note_operator(".", "any one symbol")
             return OneOf(self.everything)
@@ -138,15 +137,15 @@ class Parser(ABC):
 
     def _group(self, at: int, depth: int) -> Tree:
         if depth > MAX_DEPTH:
-            self.fail(at, f"groups are nested more than {MAX_DEPTH} deep")
+            raise self.error(at, f"groups are nested more than {MAX_DEPTH} deep")
         if self.take(r"\?<?[=!]"):
-            self.fail(at, "look-around is not supported; write out what may come before or after")
+            raise self.error(at, "look-around is not supported; write out what may come before or after")
         if not self.take(r"\?:|\?P?<\w+>") and self.take(r"\?"):
-            self.fail(at, 'the only groups are "(...)", "(?:...)" and "(?P<name>...)"')
+            raise self.error(at, 'the only groups are "(...)", "(?:...)" and "(?P<name>...)"')
         self.note_operator("(", "the start of a group")
         tree = self._choice(depth)
         if not self.take(r"\)"):
-            self.fail(at, 'this "(" is never closed')
+            raise self.error(at, 'this "(" is never closed')
         return tree
 
     def _set(self, at: int) -> OneOf:
@@ -160,7 +159,7 @@ class Parser(ABC):
                 ids = frozenset[int]().union(*members)
                 return OneOf(self.everything - ids if negated else ids)
             members.append(member)
-        self.fail(at, 'this "[" is never closed')
+        raise self.error(at, 'this "[" is never closed')
 
     def _repeated(self, body: Tree) -> Tree:
         self.take(self.SPACE)
@@ -168,18 +167,18 @@ class Parser(ABC):
             return body
         self.note_operator(match[0][0], "a repeat")
         if len(match[0]) > 24:
-            self.fail(match.start(), "this repeat is too large")
+            raise self.error(match.start(), "this repeat is too large")
         if match[0] in _SHORT_REPEATS:
             least, most = _SHORT_REPEATS[match[0]]
         else:
             least = int(match[1] or 0)
             most = int(match[3]) if match[3] else None if match[2] else least
         if most is not None and most < least:
-            self.fail(match.start(), f"the repeat {match[0]} has its larger number first")
+            raise self.error(match.start(), f"the repeat {match[0]} has its larger number first")
         if self.take(r"\?"):  # a lazy repeat matches the same sequences
             self.note_operator("?", "a lazy repeat")
         self.take(self.SPACE)
         if second := self.take(_REPEAT):
             remedy = f"for the symbol, write {self.quoted(second[0])}" if second[0] in self.ids else "add parentheses"
-            self.fail(second.start(), f'"{second[0]}" follows another repeat; {remedy}')
+            raise self.error(second.start(), f'"{second[0]}" follows another repeat; {remedy}')
         return Repeat(body, least, most)

@@ -17,6 +17,7 @@ from bornlm.patterns.conditioning import Conditioned
 from bornlm.patterns.prefixes import Reader
 from bornlm.text import END, Vocabulary
 
+BUDGET = 300_000  # prefixes
 MAX_MATCHES = 100_000
 BEAM_BYTES = 1 << 29
 LEVEL_COST = 16  # a step of a narrower beam takes as long as one of this width
@@ -30,9 +31,10 @@ class Match(NamedTuple):
     proven: bool  # whether it is certain that no match that is missing from the list beats it
 
 
-def best_matches(conditioned: Conditioned, vocabulary: Vocabulary, k: int, budget: int) -> list[Match]:
+def best_matches(conditioned: Conditioned, vocabulary: Vocabulary, k: int, budget: int | None) -> list[Match]:
     """The top `k`, best first, after extending at most about `budget` prefixes."""
-    k, budget = whole_number("k", k, 1, MAX_MATCHES), whole_number("budget", budget, 1)
+    k = whole_number("k", k, 1, MAX_MATCHES)
+    budget = BUDGET if budget is None else whole_number("budget", budget, 1)
     search = _Search(Reader(conditioned), k, budget)
     widest = max(1, BEAM_BYTES // (conditioned.operators.start.nbytes + 32 * len(vocabulary)))
     width, unseen = min(max(k, LEVEL_COST), max(1, budget // 64), widest), np.inf

@@ -105,7 +105,8 @@ def determinise(tree: Tree, symbols: int, usable: range, word_ids: frozenset[int
 
 def _moves(network: _Network, nodes: set[int], columns: dict[frozenset[int], set[int]]) -> dict[int, list[int]]:
     """The nodes that each column leads to."""
-    by_test, moves = defaultdict(list), defaultdict[int, list[int]](list)
+    by_test: defaultdict[frozenset[int], list[int]] = defaultdict(list)
+    moves: defaultdict[int, list[int]] = defaultdict(list)
     for node in nodes:
         if isinstance(test := network.tests[node], frozenset):
             by_test[test] += network.exits[node]

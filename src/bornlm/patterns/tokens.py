@@ -15,7 +15,7 @@ _QUOTED = rf"""(?:'([^'{_BLANK}]+)'|"([^"{_BLANK}]+)")(?![^{_BLANK}{_OPERATORS}<
 
 
 class TokenParser(Parser):
-    SPACE = r"\s*"
+    SPACE = f"[{_BLANK}]*"
 
     def parse(self) -> Tree:
         tree = super().parse()
@@ -33,8 +33,8 @@ class TokenParser(Parser):
             return symbol
         stray = self.text[at]
         if stray in self.ids:
-            self.fail(at, f'"{stray}" is an operator; for the symbol, write {self.quoted(stray)}')
-        self.fail(at, "a repeat is {3}, {2,5}, {2,} or {,5}" if stray == "{" else f'this "{stray}" closes nothing')
+            raise self.error(at, f'"{stray}" is an operator; for the symbol, write {self.quoted(stray)}')
+        raise self.error(at, "a repeat is {3}, {2,5}, {2,} or {,5}" if stray == "{" else f'this "{stray}" closes nothing')
 
     def member(self, first: bool) -> frozenset[int] | None:
         symbol = self._symbol(rf"(?:(?!{CLASS})[^{_BLANK}\]])+")
@@ -50,9 +50,9 @@ class TokenParser(Parser):
             return "a symbol that holds an operator goes between two quotes, as in '.'"
         if symbol[0] == "^" or symbol == "$":
             return "a pattern matches a whole sequence, so it needs no anchors"
-        if whole := [word for word in TOKEN.findall(self.text) if word in self.ids and word.startswith(symbol)]:
-            if re.search(f"[{_OPERATORS}]", whole[0]):
-                return f"for the symbol {whole[0]}, write {self.quoted(whole[0])}"
+        for word in TOKEN.findall(self.text):
+            if word in self.ids and word.startswith(symbol) and re.search(f"[{_OPERATORS}]", word):
+                return f"for the symbol {word}, write {self.quoted(word)}"
         same = [name for name in self.ids if name.casefold() == symbol.casefold()]
         if not same and set(symbol) <= self.ids.keys():
             return "put spaces between symbols"

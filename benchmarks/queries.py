@@ -1,0 +1,103 @@
+"""Exact queries on english-phones: their speed, how it grows, and rejection sampling from an LSTM."""
+
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from common import Data, parser, print_table, read_data, timed
+
+import bornlm
+from bornlm.patterns import Conditioner
+
+PATTERNS = [".* s t ɹ .*", ".* ɪ ŋ", "k ə n . . t . l ɪ .* ʃ ə n"]
+RARE = "s p l .* ɪ ŋ"
+FAMILIES = {
+    "`.{n}`": lambda n: f".{{{n - 1}}}",
+    "`(.{n})*`": lambda n: f"(.{{{n}}})*",
+    "`(.* ə){n}`": lambda n: f"(.* ə){{{n - 1}}}",
+}
+
+
+def speeds(path: Path, _: Data) -> None:
+    warm = bornlm.load(path)
+    warm.best(PATTERNS[0]), warm.sample(pattern=PATTERNS[0])
+    rows = []
+    for text in PATTERNS:
+        first = min(timed(partial(bornlm.load(path).probability, text))[1] for _ in range(3))
+        probability, later = timed(partial(warm.probability, text), 3)
+        warm.probability(pattern := warm.compile(text))
+        jobs = partial(warm.sample, 1000, pattern=pattern), partial(warm.best, pattern, 10)
+        command = [sys.executable, "-m", "bornlm", "prob", path, text]
+        process = timed(partial(subprocess.run, command, check=True, capture_output=True), 2)[1]
+        seconds = [first, later, *(timed(job, 3)[1] for job in jobs), process]
+        rows.append([f"`{text}`", f"{probability:.2g}", *(f"{value:.3f}" for value in seconds)])
+    print_table(["Pattern", "Probability", "First query", "Later query", "1,000 samples", "Best 10", "`prob`"], rows)
+    jobs = {
+        f"200,000 samples of `{PATTERNS[0]}`": partial(warm.sample, 200_000, pattern=PATTERNS[0]),
+        "Best 10 of `.{12}`": partial(warm.best, ".{12}", 10),
+        "`fill` of `k . t . ɡ . ɹ i`": partial(warm.fill, "k . t . ɡ . ɹ i"),
+        "Length distribution": warm.lengths,
+        "Expected counts": warm.expected_counts,
+    }
+    print_table(["Query", "Seconds"], ([name, f"{timed(job)[1]:.3f}"] for name, job in jobs.items()))
+
+
+def growth(path: Path, _: Data) -> None:
+    model, rows = bornlm.load(path), []
+    condition = Conditioner(model.instrument, model.vocabulary)
+    condition(condition.anything)
+    for name, family in FAMILIES.items():
+        for states in (12, 50, 200) if "ə" not in name else (3, 12, 50):
+            pattern = model.compile(family(states))
+            result, seconds = timed(partial(condition, pattern))
+            triples = int((result.graph.targets >= 0).sum())
+            rows.append(
+                [name, len(pattern.automaton), f"{triples:,}", f"{seconds:.2f}", f"{seconds / triples * 1e6:.1f}"]
+            )
+    print_table(["Pattern", "States", "Triples", "Seconds", "µs a triple"], rows)
+
+
+def rejection(path: Path, data: Data) -> None:
+    """Rejection needs 100 / P draws on average, so its time is derived from the LSTM's measured sampling rate."""
+    from lstm import train_lstm
+
+    lstm = train_lstm(data, epochs=1)
+    rate = 20_000 / timed(partial(lstm.sample, 20_000), 2)[1]
+    probability = bornlm.load(path).probability(RARE)
+    bornlm.load(path).sample(pattern=RARE)
+    ours = min(timed(partial(bornlm.load(path).sample, 100, pattern=RARE))[1] for _ in range(3))
+    theirs = 100 / probability / rate
+    print_table(
+        ["Pattern", "Probability", "100 samples", "LSTM draws/s", "Rejection (derived)", "Ratio"],
+        [
+            [
+                f"`{RARE}`",
+                f"{probability:.2g}",
+                f"{ours:.2f} s",
+                f"{rate:,.0f}",
+                f"{theirs:.0f} s",
+                f"{theirs / ours:,.0f}",
+            ]
+        ],
+    )
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (speeds, growth, rejection)}
+    arguments = parser(__doc__)
+    arguments.add_argument("--model", type=Path, help="a default english-phones model, instead of training one")
+    arguments.add_argument("--only", choices=parts)
+    options = arguments.parse_args()
+    data = read_data(options.data, "english-phones")
+    with tempfile.TemporaryDirectory() as folder:
+        path = options.model or Path(folder, "model")
+        if not options.model:
+            bornlm.train(data.train, data.dev).save(path)
+        for name in [options.only] if options.only else parts:
+            parts[name](path, data)
+
+
+if __name__ == "__main__":
+    main()

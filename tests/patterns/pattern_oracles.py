@@ -1,0 +1,62 @@
+"""Random patterns, and every short sequence of a small model with its probability."""
+
+from functools import cache
+
+import numpy as np
+from hypothesis import strategies as st
+from oracles import Literal
+
+import bornlm
+
+# (contexts, rank, memory, whether training saw <unk>)
+SHAPES = [(1, 1, 1, True), (1, 1, 2, False), (3, 2, 3, True), (7, 3, 9, False), (2, 2, 16, True)]
+LONGEST = 7
+
+
+def expressions(*atoms):
+    """Regular expressions that Python's `re` reads too."""
+    return st.recursive(
+        st.sampled_from(["a", "b", "a", "b", ".", "[ab]", "[^a]", *atoms]),
+        lambda inner: st.one_of(
+            st.lists(inner, min_size=2, max_size=3).map("".join),
+            st.lists(inner | st.just(""), min_size=2, max_size=3).map(lambda parts: f"({'|'.join(parts)})"),
+            st.builds("({}){}".format, inner, st.sampled_from(["*", "+", "?", "*?", "{2}", "{1,3}", "{2,}", "{,2}"])),
+        ),
+        max_leaves=8,
+    )
+
+
+def step(literal, context, state, symbol):
+    operators = literal.kraus[context, symbol]
+    return literal.next_context[context, symbol], (operators.conj().swapaxes(1, 2) @ state @ operators).sum(0)
+
+
+@cache
+def enumerated(shape, end=5.0):
+    """A model, the probabilities of its short sequences, with "u" for <unk>, and a bound on the mass of the rest."""
+    contexts, rank, memory, saw_unknown = shape
+    literal = Literal(3, contexts, 4, rank, memory, scales=[end, 1, 1, 1])
+    letters, table = "abu" if saw_unknown else "ab", {}
+    layer = {"": (literal.start_context, literal.start)}
+    for _ in range(LONGEST + 1):
+        table |= {text: np.trace(step(literal, *here, 0)[1]).real for text, here in layer.items()}
+        layer = {text + x: step(literal, *here, i) for text, here in layer.items() for i, x in enumerate(letters, 1)}
+    total, rest = sum(table.values()), sum(np.trace(state).real for _, state in layer.values())
+    return literal.model(saw_unknown), {text: mass / total for text, mass in table.items()}, rest / total
+
+
+def plain(sequence):
+    return sequence.replace("<unk>", "u")
+
+
+def accepts(pattern, symbols):
+    automaton, state = pattern.automaton, 0
+    for symbol in symbols:
+        state = automaton.table[state, automaton.column_of[pattern.vocabulary.names.index(symbol)]]
+        if state < 0:
+            return False
+    return bool(automaton.accepting[state])
+
+
+def renamed(model, *symbols, unit="token"):
+    return bornlm.LanguageModel(bornlm.text.Vocabulary(symbols, unit), model.instrument)
