@@ -86,7 +86,9 @@ class CharacterParser(Parser):
         elif _CATEGORY.fullmatch(name):
             ids = self._select(lambda symbol: category(symbol).startswith(name))
         else:
-            raise self.error(match.start(), rf"{match[0]} is not a Unicode general category, such as \p{{L}} or \p{{Lu}}")
+            raise self.error(
+                match.start(), rf"{match[0]} is not a Unicode general category, such as \p{{L}} or \p{{Lu}}"
+            )
         return ids if letter.islower() else self.everything - ids
 
     def _matching(self, expression: str) -> frozenset[int]:

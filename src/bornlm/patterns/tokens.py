@@ -34,7 +34,9 @@ class TokenParser(Parser):
         stray = self.text[at]
         if stray in self.ids:
             raise self.error(at, f'"{stray}" is an operator; for the symbol, write {self.quoted(stray)}')
-        raise self.error(at, "a repeat is {3}, {2,5}, {2,} or {,5}" if stray == "{" else f'this "{stray}" closes nothing')
+        raise self.error(
+            at, "a repeat is {3}, {2,5}, {2,} or {,5}" if stray == "{" else f'this "{stray}" closes nothing'
+        )
 
     def member(self, first: bool) -> frozenset[int] | None:
         symbol = self._symbol(rf"(?:(?!{CLASS})[^{_BLANK}\]])+")
