@@ -12,11 +12,11 @@ import bornlm
 from bornlm.patterns import Conditioner
 
 PATTERNS = [".* s t ɹ .*", ".* ɪ ŋ", "k ə n . . t . l ɪ .* ʃ ə n"]
-RARE = "s p l .* ɪ ŋ"
-FAMILIES = {
-    "`.{n}`": lambda n: f".{{{n - 1}}}",
-    "`(.{n})*`": lambda n: f"(.{{{n}}})*",
-    "`(.* ə){n}`": lambda n: f"(.* ə){{{n - 1}}}",
+RARE = "s p l .* ʃ ə n"
+FAMILIES = {  # each for about so many states
+    "`.{n}`": lambda states: f".{{{states - 1}}}",
+    "`(.{n})*`": lambda states: f"(.{{{states}}})*",
+    "`((.{7} [^ə]* ə){n})+`": lambda states: f"((.{{7}} [^ə]* ə){{{states // 8}}})+",
 }
 
 
@@ -49,7 +49,7 @@ def growth(path: Path, _: Data) -> None:
     condition = Conditioner(model.instrument, model.vocabulary)
     condition(condition.anything)
     for name, family in FAMILIES.items():
-        for states in (12, 50, 200) if "ə" not in name else (3, 12, 50):
+        for states in (16, 48, 200):
             pattern = model.compile(family(states))
             result, seconds = timed(partial(condition, pattern))
             triples = int((result.graph.targets >= 0).sum())

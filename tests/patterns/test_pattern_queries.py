@@ -56,6 +56,27 @@ def test_a_literal_pattern_is_the_score_given_no_unknown(shape):
     assert model.sample(1, pattern=text) == [text] == [match.sequence for match in model.best(text, 2)]
 
 
+@pytest.mark.parametrize("size", [2, 7])
+def test_a_ring_of_loops_over_many_contexts(size):
+    """Large enough for batched sweeps. The count of a's, modulo the ring, is followed forward in dense matrices."""
+    literal = Literal(6, contexts=400, symbols=8, rank=1, memory=2, scales=[2, 2, 1, 1, 1, 1, 1, 1])
+    states, expected = np.zeros((size, 400, 2, 2), complex), 0.0
+    states[0, literal.start_context] = literal.start
+    for _ in range(90):
+        operators = literal.kraus[:, :, 0]
+        moved = np.einsum("cwji,qcjk,cwkl->wqcil", operators.conj(), states, operators, optimize=True)
+        expected += np.einsum("cii->", moved[0, 0]).real
+        moved[1], states = np.roll(moved[1], 1, axis=0), np.zeros_like(states)
+        for symbol in range(1, 8):
+            np.add.at(states, (slice(None), literal.next_context[:, symbol]), moved[symbol])
+    model = literal.model()
+    pattern = model.compile(f"(([^a]*a){{{size}}})*[^a]*")
+    assert model.probability(pattern) == pytest.approx(expected, rel=SINGLE)
+    assert model.expected_counts(pattern).mean_length == pytest.approx(
+        np.arange(121) @ model.lengths(pattern, max_length=120).probabilities, rel=1e-6
+    )
+
+
 def test_a_probability_near_1e_60_is_right():
     literal, needle = Literal(2, scales=[1, 1, 0.1, 1]), "abbbabbabbbbaabbabbbbabbbabbabbbbab"
     layer, expected = {("", literal.start_context): literal.start}, 0.0

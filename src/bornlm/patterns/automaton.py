@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 DEAD = -1
+RING_LOOPS = 4
 
 
 class Component(NamedTuple):
@@ -20,6 +21,7 @@ class Component(NamedTuple):
 
     states: Array
     cyclic: bool
+    parts: tuple["Component", ...] = ()  # if it is a long ring of loops: what is left when the ring is cut
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,20 +65,23 @@ class Automaton:
         targets = self.table[sources, columns]
         incoming = csr_array((np.ones(len(sources)), (targets, sources)), shape=(len(self), len(self)))
         distances = dijkstra(incoming, indices=np.flatnonzero(self.accepting), unweighted=True, min_only=True)
-        count, labels = connected_components(incoming, connection="strong")
-        follows: dict[int, set[int]] = {label: set() for label in range(count)}
-        for source, target in zip(labels[sources].tolist(), labels[targets].tolist(), strict=True):
-            follows[source].add(target)
-        members = np.split(np.lexsort((distances, labels)), np.cumsum(np.bincount(labels))[:-1])
-        order = TopologicalSorter({label: later - {label} for label, later in follows.items()}).static_order()
-        return [Component(members[label], label in follows[label]) for label in order]
+        components = _components(sources, targets, distances)
+        labels, spans = np.zeros(len(self), np.int64), np.zeros(len(self))
+        for label, (states, _, _) in enumerate(components):
+            labels[states], spans[states] = label, np.ptp(distances[states])
+        short = (labels[sources] != labels[targets]) | (distances[targets] - distances[sources] <= spans[sources] / 2)
+        parts = defaultdict(list)
+        for part in _components(sources[short], targets[short], distances):
+            parts[labels[part.states[0]]].append(part)
+        rings = {label: found for label, found in parts.items() if sum(part.cyclic for part in found) >= RING_LOOPS}
+        return [whole._replace(parts=tuple(rings.get(label, ()))) for label, whole in enumerate(components)]
 
     def count_matches(self) -> float:
         """How many sequences a minimal automaton accepts, exactly while that is below 2^53."""
         if any(component.cyclic for component in self.components):
             return inf
         counts, widths = np.zeros(len(self) + 1), np.bincount(self.column_of)
-        for (state,), _ in self.components:
+        for (state,), _, _ in self.components:
             counts[state] = min(self.accepting[state] + widths @ counts[self.table[state]], 2.0**53)
         return counts[0] if counts[0] < 2.0**53 else inf
 
@@ -88,6 +93,17 @@ class Automaton:
         """The table with a last row for DEAD."""
         table = np.vstack([self.table, np.full(self.table.shape[1], DEAD)])
         return np.where(table == DEAD, len(self), table)
+
+
+def _components(sources: Array, targets: Array, distances: Array) -> list[Component]:
+    edges = csr_array((np.ones(len(sources)), (sources, targets)), shape=(len(distances), len(distances)))
+    count, labels = connected_components(edges, connection="strong")
+    follows: dict[int, set[int]] = {label: set() for label in range(count)}
+    for source, target in zip(labels[sources].tolist(), labels[targets].tolist(), strict=True):
+        follows[source].add(target)
+    members = np.split(np.lexsort((distances, labels)), np.cumsum(np.bincount(labels))[:-1])
+    order = TopologicalSorter({label: later - {label} for label, later in follows.items()}).static_order()
+    return [Component(members[label], label in follows[label]) for label in order]
 
 
 def _equivalent_states(table: Array, accepting: Array) -> Array:

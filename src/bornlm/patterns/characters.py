@@ -69,7 +69,7 @@ class CharacterParser(Parser):
             try:
                 return match[0].encode().decode("unicode_escape")
             except UnicodeDecodeError:
-                raise self.error(at, f"{match[0]} names no character")
+                raise self.error(at, f"{match[0]} names no character") from None
         if match := self.take(r"(?s)[^\\]|\\[^a-zA-Z0-9]"):
             return match[0][-1]
         if self.take(r"\\[1-9]"):

@@ -1,5 +1,6 @@
 """The product of a pattern's automaton and a model's contexts, as far as it can be reached."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.errors import BornlmError
-from bornlm.patterns.automaton import DEAD, Automaton
+from bornlm.patterns.automaton import DEAD, Automaton, Component
 from bornlm.patterns.operators import Operators
 from bornlm.text import END
 
@@ -19,8 +20,17 @@ FINISH, START = 0, 1
 class Stage(NamedTuple):
     """Nodes that are solved together. Unless it is `cyclic`, none of them leads to another."""
 
-    nodes: Array
+    by_state: list[Array]
     cyclic: bool
+    parts: list["Stage"]  # solving these in turn gives a good first guess
+
+    @property
+    def nodes(self) -> Array:
+        return np.concatenate(self.by_state)
+
+    def reversed(self) -> "Stage":
+        """For the system that runs forward."""
+        return Stage(self.by_state[::-1], self.cyclic, [part.reversed() for part in self.parts[::-1]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +83,15 @@ def _stages(automaton: Automaton, states: Array) -> list[Stage]:
     inner = states[START + 1 :]
     sizes = np.bincount(inner, minlength=len(automaton))
     by_state = np.split(np.argsort(inner, kind="stable") + START + 1, np.cumsum(sizes)[:-1])
-    stages = [Stage(np.concatenate([by_state[q] for q in members]), cyclic) for members, cyclic in automaton.components]
-    return [*(stage for stage in stages if len(stage.nodes)), Stage(np.array([START]), False)]
+
+    def convert(components: Iterable[Component]) -> list[Stage]:
+        return [
+            Stage([by_state[state] for state in members], cyclic, convert(parts))
+            for members, cyclic, parts in components
+            if sizes[members].any()
+        ]
+
+    return [*convert(automaton.components), Stage([np.array([START])], False, [])]
 
 
 def _check_size(triples: int, size: int) -> None:

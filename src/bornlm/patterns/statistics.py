@@ -8,7 +8,7 @@ from numpy import ndarray as Array
 
 from bornlm.errors import whole_number
 from bornlm.patterns.conditioning import Conditioned
-from bornlm.patterns.graph import FINISH, START, Stage
+from bornlm.patterns.graph import FINISH, START
 from bornlm.patterns.parser import usable_ids
 from bornlm.patterns.prefixes import Prefixes, Reader
 from bornlm.patterns.solver import solve
@@ -59,7 +59,7 @@ def expected_counts(conditioned: Conditioned, vocabulary: Vocabulary) -> Counts:
     targets = graph.targets[nodes, symbols].astype(np.int64)
     visits = Scaled.zeros(operators, len(graph))
     visits.matrices[START], visits.scales[START] = operators.start, 0
-    stages = [Stage(members[::-1].copy(), cyclic) for members, cyclic in reversed(graph.stages[:-1])]
+    stages = [stage.reversed() for stage in reversed(graph.stages[:-1])]
     solve(Sums.of(operators, False, len(graph), targets, nodes, graph.slots(nodes, symbols)), stages, visits)
 
     arrivals, groups = np.unique(targets * len(vocabulary) + symbols, return_inverse=True)

@@ -11,6 +11,8 @@ from bornlm.compute.jit import kernel
 from bornlm.compute.threads import in_parallel, share_out, thread_count
 from bornlm.patterns.operators import Operators
 
+SHARE = 200  # edges that are worth a thread
+
 
 class Scaled(NamedTuple):
     """Matrix i is `matrices[i] * exp(scales[i])`, packed. A zero matrix has the scale -inf."""
@@ -50,12 +52,15 @@ class Sums(NamedTuple):
         edges = self.operators.table, self.backward, self.bounds, self.sources, self.slots
         _sweep(*edges, rows, *source, *out, rescale, self.operators.matrices(3, 2))
 
-    def apply(self, rows: Array, source: Scaled, out: Scaled) -> None:
-        """`sweep` on all cores, for rows that do not depend on each other."""
-        costs = self.bounds[rows + 1] - self.bounds[rows]
-        threads = thread_count(costs.sum(), least=200)
+    def apply(self, rows: Array, source: Scaled, out: Scaled, rescale: bool = True) -> None:
+        """`sweep` on all cores, for rows that do not read what the others write."""
+        costs = self.costs(rows)
+        threads = thread_count(costs.sum(), least=SHARE)
         cuts = share_out(costs, threads) if threads > 1 else (0, len(rows))
-        in_parallel(lambda i: self.sweep(rows[cuts[i] : cuts[i + 1]], source, out), threads)
+        in_parallel(lambda i: self.sweep(rows[cuts[i] : cuts[i + 1]], source, out, rescale), threads)
+
+    def costs(self, rows: Array) -> Array:
+        return self.bounds[rows + 1] - self.bounds[rows]
 
 
 @kernel
