@@ -15,7 +15,7 @@ def stats(
     model_path: ModelPath,
     table: Annotated[
         Literal["lengths", "symbols", "pairs"],
-        Argument(metavar="[lengths|symbols|pairs]", help="Each length's probability, or expected counts."),
+        Argument(metavar="TABLE", help="Each length's probability, or expected counts."),
     ] = "lengths",
     pattern: PatternOption = None,
     classes: ClassFile = None,
