@@ -5,7 +5,9 @@ from itertools import product
 import numpy as np
 
 from bornlm import LanguageModel
+from bornlm.compute import planes
 from bornlm.instrument import Instrument
+from bornlm.instrument.routes import Routes
 from bornlm.text import Vocabulary
 
 
@@ -33,9 +35,10 @@ class Literal:
 
     def model(self, saw_unknown=True):
         vocabulary = Vocabulary(tuple("abcdefgh"[: self.kraus.shape[1] - 2]), "char", saw_unknown)
-        return LanguageModel(
-            vocabulary, Instrument.from_kraus(self.kraus, self.next_context, self.start_context, self.start)
-        )
+        return LanguageModel(vocabulary, self.instrument())
+
+    def instrument(self):
+        return Instrument.from_kraus(self.kraus, self.next_context, self.start_context, self.start)
 
     def probability(self, ids):
         """With no renormalising on the way."""
@@ -44,6 +47,44 @@ class Literal:
             state = sum(k.conj().T @ state @ k for k in self.kraus[context, symbol])
             context = self.next_context[context, symbol]
         return np.trace(state).real
+
+    def mass(self, allowed):
+        """The probability of all sequences of up to 300 of these symbols."""
+        states, total = np.zeros_like(self.kraus[:, 0, 0]), 0
+        states[self.start_context] = self.start
+        for _ in range(300):
+            after = (self.kraus.conj().swapaxes(3, 4) @ states[:, None, None] @ self.kraus).sum(2)
+            total, states = total + np.trace(after[:, 0].sum(0)).real, np.zeros_like(states)
+            np.add.at(states, self.next_context[:, allowed], after[:, allowed])
+        return total
+
+
+class Factored(Literal):
+    """A random factored instrument, whose `kraus` are multiplied out here. The last symbol is the unknown one."""
+
+    def __init__(self, seed=0, contexts=5, symbols=4, rank=2, memory=3, scales=1.0):
+        super().__init__(seed, contexts, symbols, rank, memory)
+        random, scales = np.random.default_rng(seed + 1), np.broadcast_to(scales, symbols)
+        self.bank, self.left, entries = complex_normal(random, 6, rank, memory, memory), [], []
+        parents, backoffs, tables, rows = [-1], random.uniform(0.2, 0.9, contexts), [], [0]
+        parents += [random.integers(c) for c in range(1, contexts)]
+        listed = []
+        for c, parent in enumerate(parents):
+            table = {} if c == 0 else {w: (t, o, backoffs[c] * x) for w, (t, o, x) in tables[parent].items()}
+            listed.append([w for w in listed[parent] if random.random() < 0.65] if c else range(symbols))
+            for w in listed[c]:
+                table[w] = random.integers(contexts), random.integers(6), random.uniform(0.3, 1) * scales[w] ** 2
+                entries.append((w, *table[w]))
+            tables.append(table)
+            rows.append(len(entries))
+            raw = np.array([np.sqrt(table[w][2]) * self.bank[table[w][1]] for w in range(symbols)])
+            self.left.append(np.linalg.inv(np.linalg.cholesky(np.einsum("waij,wakj->ik", raw, raw.conj()))))
+            self.kraus[c], self.next_context[c] = self.left[c] @ raw, [table[w][0] for w in range(symbols)]
+        self.routes = Routes(rows, parents, backoffs, *zip(*entries, strict=True))
+
+    def instrument(self):
+        matrices = planes.to_planes(self.bank), planes.to_planes(np.array(self.left))
+        return Instrument(*matrices, self.routes, self.start_context, planes.pack(self.start), len(self.start))
 
 
 def all_sequences(symbols, longest):

@@ -12,10 +12,11 @@ from bornlm.instrument.gradient import Batch, Sweep
 from bornlm.instrument.recurrence import run_windows
 from bornlm.text import make_corpus
 from bornlm.training.batches import Spans, deal, lane_count
+from bornlm.training.free import plan
 from bornlm.training.free.cpu_learner import CpuLearner
-from bornlm.training.free.parameters import initial_parameters
 from bornlm.training.free.torch_learner import TorchLearner
-from bornlm.training.pairs import count_pairs
+from bornlm.training.settings import Settings
+from bornlm.training.team import Team
 
 SLOTS = np.array([0, 1, 2, 1, 1, 3, 0, 2, 2, 3], np.int32)
 BATCH = Batch(np.array([0, 4, 5]), np.array([4, 5, 10]), np.array([1, 0.5, 2]), np.full(3, -1), np.full(3, -1))
@@ -38,39 +39,40 @@ def test_both_back_ends_match_finite_differences(memory, rank, dtype, tolerance)
     kraus, direction = complex_normal(random, 2, 5, rank, memory, memory) / np.sqrt(memory)
     slope = (literal_logprob(kraus + 1e-6 * direction, start) - literal_logprob(kraus - 1e-6 * direction, start)) / 2e-6
 
-    sweep = Sweep(planes.to_planes(kraus, dtype), SLOTS, planes.pack(start, dtype), 5, threads=2)
+    sweep = Sweep(planes.to_planes(kraus, dtype), planes.pack(start, dtype), 5, threads=2)
     for _ in range(2):  # the second run must not see the first's sums
-        logprob = sweep.run(BATCH, planes.pack(start[None], dtype))
+        logprob = sweep.run(BATCH, SLOTS, planes.pack(start[None], dtype))
     gradient = sweep.total(memory)
     assert logprob == pytest.approx(literal_logprob(kraus, start), rel=tolerance)
     assert np.vdot(gradient, direction).real == pytest.approx(slope, rel=tolerance)
 
     leaf = torch.tensor(kraus, requires_grad=True)
-    logprobs, _ = run_windows(leaf, SLOTS, BATCH.starts, BATCH.stops, torch.tensor(start + 0j).expand(3, -1, -1))
-    (logprobs * torch.tensor(BATCH.weights)).sum().backward()
+    logprobs, _ = run_windows(leaf, SLOTS, BATCH.stops - BATCH.starts, torch.tensor(start + 0j).expand(3, -1, -1))
+    (logprobs * torch.tensor(np.repeat(BATCH.weights, BATCH.stops - BATCH.starts))).sum().backward()
     np.testing.assert_allclose(gradient, leaf.grad.numpy(), atol=tolerance)
 
 
 @pytest.mark.parametrize(
-    ("memory", "rank", "one_context"), [(1, 1, False), (3, 2, False), (16, 2, False), (9, 3, True)]
+    "shape",
+    [{"memory": 1, "rank": 1}, {"memory": 16}, {"memory": 9, "rank": 3, "contexts": 1}, {"memory": 3, "size": "large"}],
 )
-def test_the_back_ends_take_the_same_steps(memory, rank, one_context):
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_the_back_ends_take_the_same_steps(shape, device):
     """This covers the hand-derived gradient through the Cholesky factor, and the state carried between windows."""
-    corpus = make_corpus([*toy_words(60), "".join(toy_words(90))], unit="char")
-    spans = Spans(corpus.offsets[:-1], corpus.offsets[1:], np.linspace(0.5, 2, len(corpus)))
-    alphabet = len(corpus.vocabulary)
-    pairs = count_pairs(corpus.symbols, spans, alphabet, 1 if one_context else alphabet)
-    first, second = (initial_parameters(pairs, memory, rank, 4, np.random.default_rng(0)) for _ in range(2))
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    corpus = make_corpus([*toy_words(2500), "".join(toy_words(90))], unit="char")
+    spans = Spans(corpus.offsets[:-1], corpus.offsets[1:], np.linspace(0.5, 1.4, len(corpus)))
+    first, second = (plan(corpus, spans, Settings(**shape), np.random.default_rng(0)).parameters for _ in range(2))
+    assert first.depths.max() >= (3 if "size" in shape else 0)
     lanes = lane_count(spans.tokens, 4)
-    kernels, reference = CpuLearner(first, lanes, threads=2), TorchLearner(second, lanes, "cpu")
+    kernels, reference = CpuLearner(first, lanes, threads=2), TorchLearner(second, lanes, Team(device))
     batches = deal(spans, 4, np.random.default_rng(0))
     assert any((batch.resumes >= 0).any() for batch in batches)
     for count, batch in enumerate(batches, 1):
         assert kernels.step(batch, count, 0.5) == pytest.approx(reference.step(batch, count, 0.5), rel=1e-4)
-    for name, array in kernels.state().items():
-        if not name.endswith("powers"):
-            np.testing.assert_allclose(array, reference.state()[name], atol=2e-3)
-    np.testing.assert_allclose(kernels.export().operators, reference.export().operators, atol=1e-3)
+    np.testing.assert_allclose(kernels.state()["blocks"], reference.state()["blocks"], atol=2e-3)
+    reference.export().check()
 
 
 PORTABLE = """

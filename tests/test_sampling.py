@@ -2,7 +2,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from oracles import Literal, all_sequences, spell
+from oracles import Factored, Literal, all_sequences, spell
 from scipy.stats import chisquare
 
 from bornlm import BornlmError, BornlmWarning, generation
@@ -10,11 +10,12 @@ from bornlm import BornlmError, BornlmWarning, generation
 
 @pytest.mark.parametrize(("memory", "rank"), [(1, 1), (2, 1), (3, 2), (9, 3)])
 @pytest.mark.parametrize("saw_unknown", [True, False])
-def test_frequencies_match_probabilities(memory, rank, saw_unknown):
-    literal = Literal(1, memory=memory, rank=rank, scales=[1.5, 1, 1, 1])
+@pytest.mark.parametrize("kind", [Literal, Factored])
+def test_frequencies_match_probabilities(memory, rank, saw_unknown, kind):
+    literal = kind(1, memory=memory, rank=rank, scales=[2, 1, 1, 1])
     model, allowed = literal.model(saw_unknown), [1, 2, 3] if saw_unknown else [1, 2]
     sequences = all_sequences(allowed, 3)
-    total = 1 if saw_unknown else sum(literal.probability((*ids, 0)) for ids in all_sequences(allowed, 10))
+    total = literal.mass(allowed)
     expected = np.array([literal.probability((*ids, 0)) for ids in sequences]) / total * 100_000
     counts = Counter(model.sample(100_000, seed=0))
     observed = [counts[spell(model, ids)] for ids in sequences]

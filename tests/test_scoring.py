@@ -3,9 +3,10 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from oracles import Literal, all_sequences, spell
+from oracles import Factored, Literal, all_sequences, spell
 
 import bornlm
 from bornlm.instrument import Instrument
@@ -14,8 +15,9 @@ from bornlm.text import Vocabulary
 
 @pytest.mark.parametrize("memory", [1, 2, 3, 8, 9, 16, 17, 32])
 @pytest.mark.parametrize("rank", [1, 2, 3])
-def test_probabilities_match_enumeration(memory, rank):
-    literal = Literal(memory=memory, rank=rank)
+@pytest.mark.parametrize("kind", [Literal, Factored])
+def test_probabilities_match_enumeration(memory, rank, kind):
+    literal = kind(memory=memory, rank=rank)
     model, sequences = literal.model(), all_sequences([1, 2, 3], 4)
     probabilities = np.exp(model.logprob([spell(model, ids) for ids in sequences]))
     assert probabilities == pytest.approx([literal.probability((*ids, 0)) for ids in sequences], rel=1e-4)
@@ -25,7 +27,7 @@ def test_probabilities_match_enumeration(memory, rank):
 
 @given(st.integers(0, 99), st.lists(st.integers(1, 3), max_size=8), st.sampled_from([0, 250, 256, 260]))
 def test_next_probabilities_sum_to_one_and_match_the_formula(seed, ids, more):
-    literal, ids = Literal(seed), ids + [1] * more
+    literal, ids = [Literal, Factored][seed % 2](seed), ids + [1] * more
     model = literal.model()
     probabilities = list(model.next_probabilities(spell(model, ids)).values())
     assert sum(probabilities) == pytest.approx(1, abs=1e-5)
@@ -36,8 +38,27 @@ def test_next_probabilities_sum_to_one_and_match_the_formula(seed, ids, more):
 
 @given(st.lists(st.tuples(st.sampled_from([0, 20, 255, 256, 257, 280]), st.text("ab", max_size=4)), max_size=30))
 def test_sharing_prefixes_changes_no_bit(parts):
-    model, lines = Literal().model(), ["a" * n + tail for n, tail in parts]
+    model, lines = Factored().model(), ["a" * n + tail for n, tail in parts]
     assert model.logprob(lines).tolist() == [model.logprob([line])[0] for line in lines]
+
+
+@given(st.integers(0, 99))
+def test_a_factored_instrument_multiplies_out(seed):
+    literal = Factored(seed)
+    for instrument in (literal.instrument(), literal.instrument().densified()):
+        instrument.check()
+        np.testing.assert_allclose([instrument.kraus(c) for c in range(5)], literal.kraus, atol=1e-5)
+        assert [instrument.successors(c).tolist() for c in range(5)] == literal.next_context.tolist()
+
+
+@pytest.mark.parametrize("kind", [Literal, Factored])
+@pytest.mark.parametrize("device", ["cpu:0", "cuda"])
+def test_scoring_in_torch(kind, device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    model, lines = kind().model(), ["", "abz", "ab" * 50, "b" * 31, "a" * 32]
+    for found, wanted in zip(model.surprisal(lines, device=device), model.surprisal(lines), strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-4)
 
 
 def test_a_million_symbols_neither_underflow_nor_drift():

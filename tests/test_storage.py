@@ -1,18 +1,19 @@
 import os
+import zlib
 
 import numpy as np
 import pytest
 import safetensors.numpy
-from oracles import Literal
+from oracles import Factored, Literal
 
 import bornlm
 from bornlm import BornlmError, storage
-from bornlm.model import KIND
+from bornlm.model_file import KIND
 
 
 @pytest.fixture
 def path(tmp_path):
-    Literal().model().save(tmp_path / "model")
+    Factored().model().save(tmp_path / "model")
     return tmp_path / "model"
 
 
@@ -23,8 +24,9 @@ def rewrite(path, change):
 
 
 @pytest.mark.parametrize("memory", [1, 3, 16])
-def test_a_model_comes_back_whole(path, memory):
-    model = Literal(memory=memory).model()
+@pytest.mark.parametrize("kind", [Literal, Factored])
+def test_a_model_comes_back_whole(path, memory, kind):
+    model = kind(memory=memory).model()
     model.save(path)
     loaded = bornlm.load(path)
     assert loaded.vocabulary == model.vocabulary
@@ -32,24 +34,27 @@ def test_a_model_comes_back_whole(path, memory):
 
 
 def test_the_file_holds_the_documented_arrays(path):
-    arrays, literal = safetensors.numpy.load_file(path), Literal()
-    np.testing.assert_allclose(
-        arrays["operators"][:, :, :, 0] + 1j * arrays["operators"][:, :, :, 1], literal.kraus, atol=1e-6
-    )
-    np.testing.assert_allclose(arrays["start_state"][0] + 1j * arrays["start_state"][1], literal.start, atol=1e-6)
+    arrays, literal = safetensors.numpy.load_file(path), Factored()
+    for name, wanted in {"bank": literal.bank, "left": literal.left, "start_state": literal.start}.items():
+        np.testing.assert_allclose(arrays[name][..., 0, :, :] + 1j * arrays[name][..., 1, :, :], wanted, atol=1e-6)
 
 
 def test_a_file_of_format_1_opens(tmp_path):
     """Written here as the format's description says, and not by the library."""
-    import zlib
-
     text = (
         '{"format_version": 1, "kind": "language model", "start_context": 0, "training": {}, '
         '"vocabulary": {"symbols": ["a"], "unit": "token", "saw_unknown": false}}'
     )
     arrays = {
-        "next_context": np.zeros((1, 3), np.int32),
-        "operators": np.array([[0.6, 0], [0, 0.8], [0, 0]], np.float32).reshape(1, 3, 1, 2, 1, 1),
+        "bank": np.array([[1, 0], [0, 1]], np.float32).reshape(2, 1, 2, 1, 1),
+        "left": np.array([0.1, 0], np.float32).reshape(1, 2, 1, 1),
+        "routes.backoffs": np.zeros(1),
+        "routes.operators": np.array([0, 1, 0], np.int32),
+        "routes.parents": np.array([-1], np.int32),
+        "routes.rows": np.array([0, 3], np.int32),
+        "routes.symbols": np.array([0, 1, 2], np.int32),
+        "routes.targets": np.zeros(3, np.int32),
+        "routes.weights": np.array([36.0, 64, 0]),
         "start_state": np.array([1.0, 0]).reshape(2, 1, 1),
     }
     checksum = zlib.crc32(text.encode() + b"".join(array.tobytes() for array in arrays.values()))
@@ -78,12 +83,14 @@ def test_damaged_and_foreign_files(path, damage, message):
     [
         (lambda header, arrays: header.update(format_version=99), "upgrade bornlm"),
         (lambda header, arrays: header.update(kind="teapot"), "holds a teapot"),
-        (lambda header, arrays: header.update(start_context=3), "context that does not exist"),
+        (lambda header, arrays: header.update(start_context=5), "context that does not exist"),
         (lambda header, arrays: header["vocabulary"]["symbols"].pop(), "vocabulary does not fit"),
-        (lambda header, arrays: arrays.pop("next_context"), "lacks 'next_context'"),
-        (lambda header, arrays: arrays.update(operators=arrays["operators"] * 1.01), "do not satisfy"),
-        (lambda header, arrays: arrays.update(operators=arrays["operators"] * np.nan), "do not satisfy"),
-        (lambda header, arrays: arrays.update(operators=arrays["operators"][:2]), "shapes"),
+        (lambda header, arrays: arrays.pop("left"), "lacks 'left'"),
+        (lambda header, arrays: arrays.update(bank=arrays["bank"] * 1.01), "do not satisfy"),
+        (lambda header, arrays: arrays.update(bank=arrays["bank"] * np.nan), "do not satisfy"),
+        (lambda header, arrays: arrays.update(left=arrays["left"][:2]), "shapes"),
+        (lambda header, arrays: arrays.update(bank=arrays["bank"][:2]), "operator that does not exist"),
+        (lambda header, arrays: arrays["routes.parents"].fill(2), "back off in order"),
         (lambda header, arrays: arrays.update(start_state=arrays["start_state"] * 2), "density matrix"),
     ],
 )

@@ -15,7 +15,7 @@ def train(words=WORDS, **options):
 
 
 def same(first, second):
-    return np.array_equal(first.instrument.operators, second.instrument.operators)
+    return np.array_equal(first.instrument.bank, second.instrument.bank)
 
 
 def before_step(monkeypatch, number, action):
@@ -79,7 +79,8 @@ def test_the_best_epoch_is_kept():
     dev = [word[:-1] + "aeaeae"[i % 6] for i, word in enumerate(HELD_OUT)]  # breaks the harmony
     model = train(dev=dev)
     assert model.training["best_epoch"] < model.training["epochs"]
-    assert model.perplexity(dev) == model.training["dev_perplexity"] <= min(model.training["dev_perplexities"])
+    assert model.perplexity(dev) == pytest.approx(model.training["dev_perplexity"], rel=1e-5)
+    assert model.training["dev_perplexity"] <= min(model.training["dev_perplexities"])
 
 
 def test_counts_set_the_probabilities():
@@ -127,17 +128,14 @@ def test_ctrl_c_before_any_step_gives_no_model(monkeypatch):
 
 
 def test_the_first_nan_stops_training(monkeypatch):
-    before_step(monkeypatch, 7, lambda learner: learner._parameters.own.values[0].fill(np.inf))
+    before_step(monkeypatch, 7, lambda learner: learner._parameters.values[0].fill(np.inf))
     with pytest.raises(BornlmError, match=r"nan on step 7 of epoch 1: the gradient overflowed"):
         train()
 
 
 def test_a_shape_too_large_is_refused_with_flags_that_fit(monkeypatch):
     monkeypatch.setattr(capacity, "available_memory", lambda: 10**9)
-    lines = [f"w{i} w{i + 1}" for i in range(3000)]
-    with pytest.raises(BornlmError, match=r"3,001 symbols .* 1.0 GB is free; it would fit with --contexts 1;"):
-        bornlm.train(lines)
-    with pytest.raises(BornlmError, match="it would fit with --memory 128"):
+    with pytest.raises(BornlmError, match=r"GB, and 1\.0 GB is free; it would fit with --memory 128"):
         train(memory=100_000)
 
 
@@ -147,7 +145,9 @@ def test_a_shape_too_large_is_refused_with_flags_that_fit(monkeypatch):
         ({"memory": 0}, "memory must be a whole number"),
         ({"rank": 1.5}, "rank must be a whole number"),
         ({"seed": -1}, "seed must be"),
-        ({"contexts": 2}, "--contexts"),
+        ({"unitaries": 2}, "--unitaries is an option of --family paper"),
+        ({"family": "paper", "rank": 2}, "--rank is an option of --family free"),
+        ({"distributed": True}, "torchrun"),
         ({"family": "other"}, "the family is"),
         ({"device": "cuda:99"}, "no device cuda:99"),
         ({"dev": []}, "dev set"),

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bornlm import storage
-from bornlm.compute import planes
+from bornlm import model_file, storage
+from bornlm.appendix import Unitaries
 from bornlm.errors import BornlmError, whole_number
 from bornlm.evaluation import Evaluation, sequence_totals
 from bornlm.generation import sample_blocks
@@ -19,8 +19,6 @@ from bornlm.text import END, Corpus, Vocabulary, make_corpus
 
 if TYPE_CHECKING:  # otherwise imported by the first query, so that scoring starts without it
     from bornlm.patterns import Classes, Conditioned, Conditioner, Counts, Fillings, Lengths, Match, Pattern
-
-KIND = "language model"
 
 # Lines, or lists of symbols, or what `read_corpus` gives.
 Sequences = Iterable[str | Sequence[str]] | Corpus
@@ -36,6 +34,7 @@ class LanguageModel:
     vocabulary: Vocabulary
     instrument: Instrument
     training: dict[str, Any] = field(default_factory=dict)  # the settings, and each epoch's perplexities
+    unitaries: Unitaries | None = None  # of the `paper` family
 
     def __repr__(self) -> str:
         instrument = self.instrument
@@ -44,27 +43,32 @@ class LanguageModel:
             f"memory={instrument.memory}, rank={instrument.rank}, contexts={instrument.contexts})"
         )
 
-    def logprob(self, sequences: Sequences) -> np.ndarray:
+    def logprob(self, sequences: Sequences, *, device: str = "cpu") -> np.ndarray:
         """The log-probability of each sequence. A blank line is the empty sequence."""
         corpus = encode(sequences, self.vocabulary, keep_empty=True)
-        return sequence_totals(corpus, self.token_logprobs(corpus))
+        return sequence_totals(corpus, self.token_logprobs(corpus, device))
 
-    def surprisal(self, sequences: Sequences) -> list[np.ndarray]:
+    def surprisal(self, sequences: Sequences, *, device: str = "cpu") -> list[np.ndarray]:
         """For each sequence, -log P of each symbol given those before it, and then of the end."""
         corpus = encode(sequences, self.vocabulary, keep_empty=True)
-        return np.split(-self.token_logprobs(corpus), corpus.offsets[1:])[:-1]
+        return np.split(-self.token_logprobs(corpus, device), corpus.offsets[1:])[:-1]
 
-    def token_logprobs(self, corpus: Corpus) -> np.ndarray:
-        """The log-probability of each entry of `corpus.symbols`."""
-        return scoring.token_logprobs(self.instrument, corpus.symbols, corpus.offsets[:-1], corpus.offsets[1:])
+    def token_logprobs(self, corpus: Corpus, device: str = "cpu") -> np.ndarray:
+        """The log-probability of each entry of `corpus.symbols`. Any device but "cpu" is torch's."""
+        spans = corpus.symbols, corpus.offsets[:-1], corpus.offsets[1:]
+        if device == "cpu":
+            return scoring.token_logprobs(self.instrument, *spans)
+        from bornlm.instrument import recurrence
 
-    def evaluate(self, sequences: Sequences, *, keep_empty: bool = False) -> Evaluation:
+        return recurrence.token_logprobs(self.instrument, *spans, device)
+
+    def evaluate(self, sequences: Sequences, *, keep_empty: bool = False, device: str = "cpu") -> Evaluation:
         """Perplexity and its parts, pooled over the sequences. Blank lines are skipped unless `keep_empty`."""
         corpus = encode(sequences, self.vocabulary, keep_empty)
-        return Evaluation.of(corpus, self.token_logprobs(corpus))
+        return Evaluation.of(corpus, self.token_logprobs(corpus, device))
 
-    def perplexity(self, sequences: Sequences, *, keep_empty: bool = False) -> float:
-        return self.evaluate(sequences, keep_empty=keep_empty).perplexity
+    def perplexity(self, sequences: Sequences, *, keep_empty: bool = False, device: str = "cpu") -> float:
+        return self.evaluate(sequences, keep_empty=keep_empty, device=device).perplexity
 
     def next_probabilities(self, prefix: str | Sequence[str] = ()) -> dict[str, float]:
         """The probability of each symbol after `prefix`, with "</s>" for the end and "<unk>" for any other."""
@@ -184,39 +188,15 @@ class LanguageModel:
         return plain_sampler(self.instrument, -1 if self.vocabulary.saw_unknown else self.vocabulary.unknown)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LanguageModel, (self.vocabulary, self.instrument, self.training)
+        return LanguageModel, (self.vocabulary, self.instrument, self.training, self.unitaries)
 
     def save(self, path: storage.PathLike) -> None:
-        instrument, vocabulary, memory = self.instrument, self.vocabulary, self.instrument.memory
-        header = {
-            "vocabulary": {
-                "symbols": vocabulary.symbols,
-                "unit": vocabulary.unit,
-                "saw_unknown": vocabulary.saw_unknown,
-            },
-            "start_context": instrument.start_context,
-            "training": self.training,
-        }
-        arrays = {
-            "operators": instrument.operators[..., :memory, :memory],
-            "next_context": instrument.next_context,
-            "start_state": planes.to_planes(instrument.start_state, np.float64)[:, :memory, :memory],
-        }
-        storage.write(path, KIND, header, arrays)
+        model_file.write(path, self.vocabulary, self.instrument, self.training, self.unitaries)
 
 
 def load(path: storage.PathLike) -> LanguageModel:
     """Read a model file, and check that it holds a normalised model."""
-    with storage.read(path, KIND) as (header, arrays):
-        words, memory = header["vocabulary"], arrays["operators"].shape[-1]
-        vocabulary = Vocabulary(tuple(words["symbols"]), words["unit"], words["saw_unknown"])
-        start = planes.pack(planes.from_planes(arrays["start_state"], memory))
-        operators = planes.pad(arrays["operators"])
-        instrument = Instrument(operators, arrays["next_context"], int(header["start_context"]), start, memory)
-        instrument.check()
-        if instrument.symbols != len(vocabulary):
-            raise BornlmError("the vocabulary does not fit the operators")
-        return LanguageModel(vocabulary, instrument, header["training"])
+    return LanguageModel(*model_file.read(path))
 
 
 def encode(sequences: Sequences, vocabulary: Vocabulary, keep_empty: bool) -> Corpus:

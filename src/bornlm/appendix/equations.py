@@ -67,9 +67,9 @@ def gradient(U: Unitaries, rho_0: Array, sequences: Sequence[Sequence[int]], *, 
     first_states = planes.pack(np.array([R(U, rho_0, w) for w in range(words)]), real)
 
     operators = planes.to_planes(stack.blocks.reshape(-1, 1, U.memory, U.memory), real)
-    sweep = Sweep(operators, slots, first_states[0], int((stops - starts).max()), threads=1)
+    sweep = Sweep(operators, first_states[0], int((stops - starts).max()), threads=1)
     columns = starts + 1, stops, weights, tokens[starts].astype(np.int64), np.full(len(starts), -1)
-    sweep.run(Batch(*(column[possible] for column in columns)), first_states)
+    sweep.run(Batch(*(column[possible] for column in columns)), slots, first_states)
     factors = stack.factors(sweep.total(U.memory).reshape(stack.blocks.shape))
     return np.array([stack.gradient(factor) for factor in factors])[::-1]
 

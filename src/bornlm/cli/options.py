@@ -11,6 +11,7 @@ from bornlm.text import Format, Layout
 
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model file.")]
 InputPath = Annotated[str, Argument(metavar="FILE", help="The sequences; - is standard input.")]
+Device = Annotated[str, Option(metavar="cpu|cuda", help="Where to compute.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 

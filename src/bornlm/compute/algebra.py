@@ -50,6 +50,13 @@ def add(out: Array, values: Array, factor: float) -> None:
 
 
 @helper
+def scale(out: Array, factor: float) -> None:
+    values, factor = flat(out), out.dtype.type(factor)
+    for i in range(len(values)):
+        values[i] *= factor
+
+
+@helper
 def clear(out: Array) -> None:
     values = flat(out)
     for i in range(len(values)):

@@ -25,21 +25,24 @@ class Batch(NamedTuple):
 class Sweep:
     """Runs batches over one table of operators, shaped (slots, r, 2, P, P), and holds what they produce.
 
-    `slots[t]` is the operator that token t of the corpus applies. After `run`, the gradient for a slot is the sum
+    After `run`, the gradient for a slot is the sum
     of `gradients[thread, slot]` over the threads where `touched[thread, slot]`; the rest is stale, so that a batch
     costs nothing for the operators that it does not use.
     """
 
-    def __init__(self, operators: Array, slots: Array, start: Array, window: int, threads: int) -> None:
-        self.operators, self.slots, self.start = operators, slots, start
+    def __init__(self, operators: Array, start: Array, window: int, threads: int) -> None:
+        self.operators, self.start = operators, start
         self.gradients = zeros(threads, *operators.shape, dtype=start.dtype)
         self.touched = np.zeros((threads, len(operators)), np.bool_)
         self._states = zeros(threads, window + 1, *start.shape, dtype=start.dtype)
         self._probabilities = np.zeros((threads, window))
         self._work = zeros(threads, 4, 2, *start.shape, dtype=start.dtype)
 
-    def run(self, batch: Batch, carried: Array) -> float:
-        """The weighted sum of log-probabilities. `carried` holds each lane's packed state, and is updated."""
+    def run(self, batch: Batch, slots: Array, carried: Array) -> float:
+        """The weighted sum of log-probabilities, where token t applies the operator `slots[t]`.
+
+        `carried` holds each lane's packed state, and is updated.
+        """
         threads, before = len(self.gradients), carried.copy()
         bounds = share_out(batch.stops - batch.starts, threads)
         self.touched[:] = False
@@ -48,7 +51,7 @@ class Sweep:
             windows = (column[bounds[i] : bounds[i + 1]] for column in batch)
             scratch = self._states[i], self._probabilities[i], self._work[i]
             outputs = carried, self.gradients[i], self.touched[i]
-            return _sweep(self.operators, self.slots, self.start, before, *windows, *outputs, *scratch)
+            return _sweep(self.operators, slots, self.start, before, *windows, *outputs, *scratch)
 
         return sum(in_parallel(job, threads))
 

@@ -4,31 +4,75 @@ import numpy as np
 import torch
 from numpy import ndarray as Array
 
+from bornlm.compute import planes
+from bornlm.errors import BornlmError
+from bornlm.instrument.core import Instrument
+
+_CHUNK_BYTES = 1 << 28  # of operators gathered at once for scoring
+_DEPTH = 32  # tokens of each sequence in one chunk
+
+
+def torch_device(name: str) -> torch.device:
+    kind, _, index = str(name).partition(":")
+    if kind not in ("cpu", "cuda") or not (index or "0").isdecimal():
+        raise BornlmError(f"the device is cpu, cuda or cuda:N, not {name!r}")
+    if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
+        raise BornlmError(f"torch finds no device {name}; use --device cpu, or install torch for CUDA")
+    return torch.device(name)
+
 
 def run_windows(
-    operators: torch.Tensor, slots: Array, starts: Array, stops: Array, states: torch.Tensor
+    operators: torch.Tensor, slots: Array, lengths: Array, states: torch.Tensor
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """Each window's log-probability, and its last state.
+    """Each token's log-probability, and each window's last state.
 
-    Window n applies `operators[slots[t]]`, complex and shaped (rank, D, D), to `states[n]` for t from `starts[n]`
-    to `stops[n]`: rho <- sum_a K_a^H rho K_a / p, with p the trace. No window is empty.
+    The windows lie end to end, and none is empty. From `states[n]`, window n's token t applies `operators[slots[t]]`,
+    complex and shaped (rank, D, D): rho <- sum_a K_a^H rho K_a / p, with p the trace.
     """
-    device = operators.device
-    order = np.argsort(starts - stops, kind="stable")  # longest first, so those still running are a prefix
-    lengths = (stops - starts)[order]
-    running = np.searchsorted(-lengths, -np.arange(lengths[0])).tolist()
-    tokens = np.concatenate([starts[order[:count]] + t for t, count in enumerate(running)])
-    steps = operators.index_select(0, torch.as_tensor(slots[tokens], device=device)).split(running)
 
-    state = states[torch.as_tensor(order, device=device)]
-    total = state.real.new_zeros(len(order))
-    totals, finals = [], []
+    def tensor(array: Array) -> torch.Tensor:
+        return torch.as_tensor(array, device=operators.device)
+
+    order = np.argsort(-lengths, kind="stable")  # longest first, so those still running are a prefix
+    starts = (np.cumsum(lengths) - lengths)[order]
+    running = np.searchsorted(-lengths[order], -np.arange(lengths.max())).tolist()
+    tokens = np.concatenate([starts[:count] + t for t, count in enumerate(running)])
+    steps = operators.index_select(0, tensor(slots[tokens])).split(running)
+
+    state, probabilities, finals = states[tensor(order)], [], []
     for kraus, staying in zip(steps, [*running[1:], 0], strict=True):
         state = (kraus.mH @ state[:, None] @ kraus).sum(1)
-        probability = state.diagonal(dim1=1, dim2=2).real.sum(1)
-        state, total = state / probability[:, None, None], total + probability.log()
-        totals.append(total[staying:])
+        probabilities.append(state.diagonal(dim1=1, dim2=2).real.sum(1))
+        state = state / probabilities[-1].clamp(min=1e-30)[:, None, None]
         finals.append(state[staying:])
-        state, total = state[:staying], total[:staying]
-    back = torch.as_tensor(np.argsort(order), device=device)
-    return torch.cat(totals[::-1])[back], torch.cat(finals[::-1])[back]
+        state = state[:staying]
+    logprobs = torch.cat(probabilities).clamp(min=0).log()
+    return logprobs[tensor(np.argsort(tokens))], torch.cat(finals[::-1])[tensor(np.argsort(order))]
+
+
+@torch.inference_mode()
+def token_logprobs(instrument: Instrument, symbols: Array, starts: Array, stops: Array, device: str) -> Array:
+    """As `scoring.token_logprobs`, on a torch device."""
+    place, routes = torch_device(device), instrument.routes
+
+    def tensor(array: Array) -> torch.Tensor:
+        return torch.as_tensor(array, device=place)
+
+    bank, left = (tensor(planes.from_planes(part, instrument.memory)) for part in (instrument.bank, instrument.left))
+    start = tensor(instrument.start_state.astype(np.complex64))
+    steps, logprobs = routes.follow(instrument.start_context, symbols, starts, stops), np.zeros(len(symbols))
+    order, width = np.argsort(starts - stops), max(1, _CHUNK_BYTES // (_DEPTH * instrument.bank[0].nbytes))
+    for first in range(0, len(order), width):
+        begins, ends = starts[order[first : first + width]], stops[order[first : first + width]]
+        states = start.expand(len(begins), -1, -1)
+        while (going := begins < ends).any():
+            begins, ends, states = begins[going], ends[going], states[tensor(going)]
+            lengths = np.minimum(ends - begins, _DEPTH)
+            tokens = (begins[:, None] + np.arange(_DEPTH))[np.arange(_DEPTH) < lengths[:, None]]
+            operators = bank[tensor(routes.operators[steps.entries[tokens]])]
+            if len(left):
+                operators = left[tensor(steps.contexts[tokens])][:, None] @ operators
+            found, states = run_windows(operators, np.arange(len(tokens)), lengths, states)
+            logprobs[tokens] = found.cpu().numpy() + np.log(steps.weights[tokens])
+            begins = begins + lengths
+    return logprobs

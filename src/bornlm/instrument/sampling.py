@@ -57,10 +57,17 @@ class Sampler:
 
 def plain_sampler(instrument: Instrument, forbidden: int = -1) -> Sampler:
     """The distribution is conditioned on the absence of the symbol `forbidden`."""
-    likely_first = np.argsort(-np.trace(instrument.effects, axis1=2, axis2=3)).astype(np.int32)
-    starts, size = pure_states(instrument.start_state, np.eye(instrument.memory), np.float32), len(instrument.start)
-    model = instrument.operators, instrument.effects, likely_first, instrument.next_context, instrument.start_context
-    return Sampler(lambda: partial(_draw, *model, *starts, forbidden, zeros(3, 2, size), zeros(size, size)))
+    routes, size = instrument.routes, len(instrument.start)
+    typical = routes.weights * np.trace(instrument.effects, axis1=1, axis2=2)[routes.operators]
+    likely_first = np.lexsort([-typical, routes.contexts]).astype(np.int32)
+    starts = pure_states(instrument.start_state, np.eye(instrument.memory), np.float32)
+    model = instrument.bank, instrument.effects, instrument.left, *routes.arrays().values(), likely_first
+
+    def prepare() -> Job:
+        scratch = zeros(3, 2, size), zeros(size, size), np.zeros(routes.alphabet, np.uint64)
+        return partial(_draw, *model, instrument.start_context, *starts, forbidden, *scratch)
+
+    return Sampler(prepare)
 
 
 def pure_states(state: Array, environment: Array, dtype: Any) -> tuple[Array, Array]:
@@ -73,33 +80,44 @@ def pure_states(state: Array, environment: Array, dtype: Any) -> tuple[Array, Ar
 
 @kernel
 def _draw(
-    operators: Array, effects: Array, likely_first: Array, next_context: Array,
+    bank: Array, effects: Array, lefts: Array, rows: Array, parents: Array, backoffs: Array,
+    symbols: Array, targets: Array, operators: Array, weights: Array, likely_first: Array,
     start_context: int, starts: Array, start_weights: Array, forbidden: int,
-    vectors: Array, projector: Array,
+    vectors: Array, projector: Array, offered: Array,
     seed: np.uint64, first: int, max_length: int, out: Array, lengths: Array, cut: Array,
 ) -> tuple[int, int]:  # fmt: skip
+    """`offered[w]` is the counter of the last draw that passed over w, so that a parent does not offer it again."""
     vector, moved = vectors[0], vectors[1]
     used = 0
     for n in range(len(lengths)):
         counter = stream(seed, first + n)
         symbol, length, context = forbidden, 0, start_context
+        offered[:] = counter
         while True:
             counter, left = uniform(counter)
             if symbol == forbidden:  # the first try, or a fresh one
                 assign(vector, starts[pick(start_weights, left)], 1.0)
                 length, context = 0, start_context
                 counter, left = uniform(counter)
+            if len(lefts):
+                apply(moved, lefts[context], vector)
+                assign(vector, moved, 1.0)
             project(projector, vector)
-            found = False
-            while not found:
-                for symbol in likely_first[context]:
-                    probability = dot(projector, effects[context, symbol])
-                    if left < probability:
-                        found = True
-                        break
-                    left -= probability
-                else:  # rounding left the total just under 1
-                    counter, left = uniform(counter)
+            entry, level, factor = -1, context, 1.0
+            while entry < 0:
+                for candidate in likely_first[rows[level] : rows[level + 1]]:
+                    if offered[symbols[candidate]] != counter:
+                        offered[symbols[candidate]] = counter
+                        probability = factor * weights[candidate] * dot(projector, effects[operators[candidate]])
+                        if left < probability:
+                            entry = candidate
+                            break
+                        left -= probability
+                else:
+                    factor, level = factor * backoffs[level], parents[level]
+                    if level < 0:  # rounding left the total just under 1
+                        (counter, left), level, factor = uniform(counter), context, 1.0
+            symbol = symbols[entry]
             if symbol == forbidden:
                 continue
             if symbol == 0 or length == max_length:
@@ -108,15 +126,16 @@ def _draw(
                 return n, used
             out[used + length] = symbol
             length += 1
-            for a in range(operators.shape[2]):  # what is left of the draw picks the Kraus index
-                norm = apply(moved, operators[context, symbol, a], vector)
+            left /= factor * weights[entry]
+            for a in range(bank.shape[1]):  # what is left of the draw picks the Kraus index
+                norm = apply(moved, bank[operators[entry], a], vector)
                 if norm > 0:
                     assign(vectors[2], moved, 1 / np.sqrt(norm))
                 if left < norm:
                     break
                 left -= norm
             assign(vector, vectors[2], 1.0)
-            context = next_context[context, symbol]
+            context = targets[entry]
         lengths[n], cut[n] = length, symbol != 0
         used += length
     return len(lengths), used

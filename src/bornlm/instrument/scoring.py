@@ -8,6 +8,7 @@ from bornlm.compute.jit import kernel
 from bornlm.compute.planes import zeros
 from bornlm.compute.threads import in_parallel, share_out, thread_count
 from bornlm.instrument.core import Instrument
+from bornlm.instrument.routes import Steps
 
 SHARED_DEPTH = 256  # states are kept for this many leading symbols, for the next sequence to reuse
 
@@ -21,6 +22,7 @@ def token_logprobs(instrument: Instrument, symbols: Array, starts: Array, stops:
     logprobs = np.zeros(len(symbols))
     keys = np.empty(len(starts), np.int64)
     _prefix_keys(keys, symbols, starts, stops, instrument.symbols.bit_length())
+    steps = instrument.routes.follow(instrument.start_context, symbols, starts, stops)
     order = np.argsort(keys, kind="stable")
     starts, stops = starts[order], stops[order]
     threads = thread_count(min(len(symbols), 500 * len(starts)), least=500)
@@ -28,7 +30,7 @@ def token_logprobs(instrument: Instrument, symbols: Array, starts: Array, stops:
 
     def job(i: int) -> None:
         part = slice(bounds[i], bounds[i + 1])
-        _forward(instrument, instrument.start_context, instrument.start, symbols, starts[part], stops[part], logprobs)
+        _forward(instrument, instrument.start, steps, symbols, starts[part], stops[part], logprobs)
 
     in_parallel(job, threads)
     return logprobs
@@ -37,14 +39,19 @@ def token_logprobs(instrument: Instrument, symbols: Array, starts: Array, stops:
 def advance(instrument: Instrument, context: int, state: Array, symbols: Array) -> tuple[int, Array, float]:
     """The context and packed state after `symbols` (int32), and their log-probability. No state follows the end."""
     logprobs, span = np.zeros(len(symbols)), np.array([0, len(symbols)])
-    contexts, states = _forward(instrument, context, state, symbols, span[:1], span[1:], logprobs)
-    depth = min(len(symbols), SHARED_DEPTH + 1)
-    return int(contexts[depth]), states[depth].copy(), float(logprobs.sum())
+    steps = instrument.routes.follow(context, symbols, span[:1], span[1:])
+    states = _forward(instrument, state, steps, symbols, span[:1], span[1:], logprobs)
+    if len(symbols):
+        context = int(instrument.routes.targets[steps.entries[-1]])
+    return context, states[min(len(symbols), SHARED_DEPTH + 1)].copy(), float(logprobs.sum())
 
 
 def distribution(instrument: Instrument, context: int, state: Array) -> Array:
     """The probability of each next symbol."""
-    return np.einsum("wij,ij->w", instrument.effects[context], state, dtype=np.float64).clip(0)
+    entries, weights = instrument.routes.row(context)
+    model = instrument.effects, instrument.left[context : context + 1], instrument.routes.operators[entries]
+    _weigh(weights, *model, state, zeros(2, 2, *state.shape))
+    return weights
 
 
 def next_probabilities(instrument: Instrument, prefix: Array) -> Array:
@@ -53,16 +60,16 @@ def next_probabilities(instrument: Instrument, prefix: Array) -> Array:
 
 
 def _forward(
-    instrument: Instrument, context: int, state: Array, symbols: Array, starts: Array, stops: Array, logprobs: Array
-) -> tuple[Array, Array]:
-    """Fill `logprobs`. Returns the last span's contexts and states, by depth; the last row serves all deeper."""
+    instrument: Instrument, state: Array, steps: Steps, symbols: Array, starts: Array, stops: Array, logprobs: Array
+) -> Array:
+    """Fill `logprobs`. Returns the last span's states, by depth; the last row serves all deeper."""
     rows = min(SHARED_DEPTH + 1, len(symbols)) + 1
-    contexts, scratch = np.zeros(rows, np.int32), zeros(rows + 4, *state.shape)
+    scratch = zeros(rows + 4, *state.shape)
     states, work = scratch[:rows], scratch[rows:].reshape(2, 2, *state.shape)
-    contexts[0], states[0] = context, state
-    model = instrument.operators, instrument.end_effects, instrument.next_context
-    _score(*model, symbols, starts, stops, logprobs, contexts, states, work)
-    return contexts, states
+    states[0] = state
+    model = instrument.bank, instrument.effects, instrument.left, instrument.routes.operators
+    _score(*model, *steps, symbols, starts, stops, logprobs, states, work)
+    return states
 
 
 @kernel
@@ -76,28 +83,38 @@ def _prefix_keys(keys: Array, symbols: Array, starts: Array, stops: Array, bits:
 
 
 @kernel
+def _weigh(weights: Array, effects: Array, left: Array, operators: Array, state: Array, work: Array) -> None:
+    if len(left):
+        push(work[1, 1], state, left, work)
+        state = work[1, 1]
+    for w in range(len(weights)):
+        weights[w] *= max(dot(state, effects[operators[w]]), 0.0)
+
+
+@kernel
 def _score(
-    operators: Array, end_effects: Array, next_context: Array, symbols: Array, starts: Array, stops: Array,
-    logprobs: Array, contexts: Array, states: Array, work: Array,
+    bank: Array, effects: Array, left: Array, operators: Array, contexts: Array, entries: Array, weights: Array,
+    symbols: Array, starts: Array, stops: Array, logprobs: Array, states: Array, work: Array,
 ) -> None:  # fmt: skip
     previous, known = 0, 0
     for n in range(len(starts)):
-        start, length = starts[n], stops[n] - starts[n]
+        start, stop = starts[n], stops[n]
         shared = 0
-        while shared < min(known, length) and symbols[start + shared] == symbols[previous + shared]:
+        while shared < min(known, stop - start) and symbols[start + shared] == symbols[previous + shared]:
             logprobs[start + shared] = logprobs[previous + shared]
             shared += 1
-        for t in range(shared, length):
-            here, there = min(t, SHARED_DEPTH + 1), min(t + 1, SHARED_DEPTH + 1)
-            context, symbol = contexts[here], symbols[start + t]
-            if symbol == 0:
-                probability = dot(states[here], end_effects[context])
+        for t in range(start + shared, stop):
+            state, after = states[min(t - start, SHARED_DEPTH + 1)], states[min(t - start + 1, SHARED_DEPTH + 1)]
+            if len(left):
+                push(work[1, 1], state, left[contexts[t] : contexts[t] + 1], work)
+                state = work[1, 1]
+            if symbols[t] == 0:
+                trace = dot(state, effects[operators[entries[t]]])
             else:
-                probability = push(work[1, 0], states[here], operators[context, symbol], work)
-                contexts[there] = next_context[context, symbol]
-                if probability > 0:
-                    assign(states[there], work[1, 0], 1 / probability)
+                trace = push(work[1, 0], state, bank[operators[entries[t]]], work)
+                if trace > 0:
+                    assign(after, work[1, 0], 1 / trace)
                 else:
-                    assign(states[there], states[0], 1.0)
-            logprobs[start + t] = np.log(max(probability, 0.0))
-        previous, known = start, min(length, SHARED_DEPTH)
+                    assign(after, states[0], 1.0)
+            logprobs[t] = np.log(max(trace, 0.0) * weights[t])
+        previous, known = start, min(stop - start, SHARED_DEPTH)

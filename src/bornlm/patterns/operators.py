@@ -39,7 +39,7 @@ class Operators:
                     f"this model is too large for exact queries: its operators would take over {MAX_BYTES >> 30} GiB "
                     "in double precision; train one with fewer symbols, fewer contexts or less memory"
                 )
-            fresh = sorted(set(instrument.next_context[context, usable].tolist()) - known)
+            fresh = sorted(set(instrument.successors(context)[usable].tolist()) - known)
             contexts += fresh
             known.update(fresh)
         number[contexts] = np.arange(len(contexts))
@@ -56,7 +56,7 @@ class Operators:
         start = instrument.start_state
         return cls(
             table.reshape(-1, instrument.rank, 2, size, size),
-            number[instrument.next_context[contexts]],
+            number[np.array([instrument.successors(context) for context in contexts])],
             np.vecdot(by_symbol, by_symbol),
             planes.pack(start / np.trace(start).real, np.float64),
             memory,

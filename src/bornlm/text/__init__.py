@@ -7,6 +7,7 @@ from bornlm.text.inventory import describe_inventory
 from bornlm.text.layout import Format, Layout
 from bornlm.text.lines import Source, read_lines, source_name
 from bornlm.text.memory import make_corpus
+from bornlm.text.restriction import read_symbols, restrict
 from bornlm.text.rows import Rows
 from bornlm.text.unknown import check_known
 from bornlm.text.vocabulary import END, UNKNOWN, Unit, Vocabulary
@@ -30,5 +31,7 @@ __all__ = [
     "read_corpus",
     "read_lines",
     "read_rows",
+    "read_symbols",
+    "restrict",
     "source_name",
 ]

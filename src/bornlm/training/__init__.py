@@ -1,5 +1,5 @@
 """From sequences to a trained model."""
 
-from bornlm.training.trainer import train
+from bornlm.training.api import train
 
 __all__ = ["train"]

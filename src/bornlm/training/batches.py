@@ -6,6 +6,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.instrument.gradient import Batch
+from bornlm.text import Corpus
 
 WINDOW = 256  # gradients flow back at most this many tokens
 
@@ -17,6 +18,13 @@ class Spans(NamedTuple):
     stops: Array
     weights: Array
 
+    @classmethod
+    def of(cls, corpus: Corpus) -> "Spans":
+        """Counts are evidence, and weaken the smoothing; relative frequencies are scaled to count once on average."""
+        weights = corpus.weights / corpus.weights.max()
+        weights *= np.clip(corpus.weights.max(), 1 / weights[weights > 0].mean(), 1e15)
+        return cls(corpus.offsets[:-1], corpus.offsets[1:], weights)
+
     @property
     def tokens(self) -> int:
         return int((self.stops - self.starts).sum())
@@ -25,6 +33,11 @@ class Spans(NamedTuple):
     def mass(self) -> float:
         """The number of tokens, each counted by its weight."""
         return float(((self.stops - self.starts) * self.weights).sum())
+
+    @property
+    def windows(self) -> Array:
+        """How many windows each span is cut into."""
+        return -(-(self.stops - self.starts) // WINDOW)
 
     def take(self, chosen: Array) -> "Spans":
         return Spans(*(column[chosen] for column in self))
@@ -47,6 +60,12 @@ def spread(spans: Spans) -> Spans:
     return lighter.take(np.repeat(np.arange(len(visits)), visits))
 
 
+def steps_per_epoch(spans: Spans, asked: int | None, usual: int) -> int:
+    """For batches of `asked` tokens; or else of the `usual` number, but of at least three windows."""
+    most = int(spans.windows.sum()) // (1 if asked else 3)
+    return max(1, min(round(spans.tokens / max(1, asked or usual)), most))
+
+
 def lane_count(tokens: int, steps: int) -> int:
     return -(-tokens // (steps * WINDOW))
 
@@ -59,7 +78,7 @@ def deal(spans: Spans, steps: int, random: np.random.Generator) -> list[Batch]:
     starts from the state that the one before left in the lane. Only the first window of a lane starts cold.
     """
     spans = spans.take(random.permutation(len(spans.starts)))
-    counts = -(-(spans.stops - spans.starts) // WINDOW)
+    counts = spans.windows
     span, part = np.repeat(np.arange(len(counts)), counts), ranges(np.zeros_like(counts), counts)
     starts = spans.starts[span] + part * WINDOW
     stops = np.minimum(starts + WINDOW, spans.stops[span])

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -20,22 +21,19 @@ def available_memory() -> int:
     return int(available)
 
 
-def check_fits(settings: Settings, symbols: int, needed: Callable[[Settings], float]) -> None:
-    """`needed` gives the bytes that training would take."""
+def check_fits(settings: Settings, what: str, needed: Callable[[Settings], float], otherwise: str) -> None:
+    """`needed` gives the bytes that training would take. `otherwise` is the advice if no smaller shape fits."""
     available = available_memory()
     if needed(settings) <= available:
         return
     remedies = []
-    for changes, flags in (({}, ""), ({"contexts": 1}, "--contexts 1 "), ({"rank": 1}, "--rank 1 ")):
-        other = replace(settings, **changes)  # type: ignore[arg-type]
-        sizes = [size for size in (settings.memory, 128, 64, 32, 16, 8, 4, 2, 1) if size <= settings.memory]
-        size = next((size for size in sizes if needed(replace(other, memory=size)) <= available), None)
-        if size and (other != settings or not changes):
-            remedies.append((flags + f"--memory {size}" * (size != settings.memory)).strip())
-    advice = f"it would fit with {', or with '.join(remedies)}" if remedies else "use fewer symbols"
+    for name in ("memory", "rank", "unitaries"):
+        for value in (128, 64, 32, 16, 8, 4, 2, 1):
+            smaller: dict[str, Any] = {name: value}
+            if value < (getattr(settings, name) or 0) and needed(replace(settings, **smaller)) <= available:
+                remedies.append(f"--{name} {value}")
+                break
+    advice = f"it would fit with {' or '.join(remedies)}" if remedies else otherwise
     raise BornlmError(
-        f"{symbols:,} symbols at memory {settings.memory} and rank {settings.rank} need "
-        f"{needed(settings) / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB is free; {advice}"
-        + "; for a model of letters, not words, use --unit char"
-        * (symbols > 1000)
+        f"{what} would need {needed(settings) / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB is free; {advice}"
     )

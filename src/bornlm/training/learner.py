@@ -1,16 +1,25 @@
-"""What a family of language models gives the trainer, and what it is told."""
+"""What a family of language models gives the trainer."""
 
 from typing import NamedTuple, Protocol
 
+from bornlm.appendix import Unitaries
 from bornlm.instrument import Instrument
+from bornlm.training.batches import Spans
 from bornlm.training.loop import Learner
+from bornlm.training.settings import Settings
 
 
 class LanguageLearner(Learner, Protocol):
     def export(self) -> Instrument: ...
 
+    def finish(self) -> tuple[Instrument, Unitaries | None]:
+        """The instrument in the form that is quickest to use, and the parameters that are saved with it."""
 
-class Workload(NamedTuple):
+
+class Job(NamedTuple):
+    learner: LanguageLearner
+    settings: Settings  # with the family's choices filled in
+    spans: Spans
     steps: int  # in an epoch
-    lanes: int
-    threads: int
+    epochs: int
+    summary: str

@@ -1,47 +1,52 @@
 """The choices that a user can make about training."""
 
-from dataclasses import dataclass
-from typing import Literal, get_args
+from dataclasses import dataclass, fields
+from typing import get_args
 
+from bornlm.choices import Backend, Family, Optimiser, Size, Start
 from bornlm.errors import BornlmError, whole_number
 
-Family = Literal["free"]
-Backend = Literal["numba", "torch"]
+_CHOICES = {"family": Family, "size": Size, "backend": Backend, "start": Start, "optimiser": Optimiser}
+_ONLY_FOR = {
+    "free": ("rank", "contexts"),
+    "paper": ("unitaries", "start", "alpha", "learn_alpha", "optimiser"),
+}
 
 
 @dataclass(frozen=True)
 class Settings:
-    """`bornlm.train` explains each. None leaves the choice to the trainer."""
+    """`bornlm.train` explains each. None leaves the choice to the family."""
 
-    family: Family
-    memory: int
-    rank: int
-    contexts: int | None
-    epochs: int | None
-    batch_tokens: int | None
-    seed: int
-    device: str
-    backend: Backend
+    family: Family = "free"
+    size: Size = "default"
+    memory: int | None = None
+    rank: int | None = None
+    contexts: int | None = None
+    unitaries: int | None = None
+    start: Start | None = None
+    alpha: str | None = None
+    learn_alpha: bool | None = None
+    optimiser: Optimiser | None = None
+    epochs: int | None = None
+    batch_tokens: int | None = None
+    seed: int = 0
+    device: str = "cpu"
+    backend: Backend = "numba"
+    distributed: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("memory", "rank", "contexts", "epochs", "batch_tokens", "seed"):
-            if (value := getattr(self, name)) is not None:
+        given = {field.name: value for field in fields(self) if (value := getattr(self, field.name)) is not None}
+        for name, value in given.items():
+            if name in ("memory", "rank", "contexts", "unitaries", "epochs", "batch_tokens", "seed"):
                 object.__setattr__(self, name, whole_number(name, value, 0 if name == "seed" else 1))
-        for name, choices in (("family", get_args(Family)), ("backend", get_args(Backend))):
-            if getattr(self, name) not in choices:
-                raise BornlmError(f"the {name} is {' or '.join(choices)}, not {getattr(self, name)!r}")
-        if self.contexts not in (None, 1):
-            raise BornlmError("--contexts can only be 1; leave it out for one context a symbol")
-        if self.device != "cpu":
-            self._check_gpu()
-
-    def _check_gpu(self) -> None:
-        kind, _, index = str(self.device).partition(":")
-        if kind != "cuda" or not (index or "0").isdecimal():
-            raise BornlmError(f"the device is cpu, cuda or cuda:N, not {self.device!r}")
-        if self.backend != "torch":
-            raise BornlmError("the numba back end runs on the CPU only; leave out --backend")
-        import torch
-
-        if int(index or 0) >= torch.cuda.device_count():
-            raise BornlmError(f"torch finds no device {self.device}; use --device cpu, or install torch for CUDA")
+            if name in _CHOICES and value not in get_args(_CHOICES[name]):
+                raise BornlmError(f"the {name} is {' or '.join(get_args(_CHOICES[name]))}, not {value!r}")
+        if self.family == "paper" and self.rank == 1:
+            del given["rank"]
+        for family, names in _ONLY_FOR.items():
+            if family != self.family and (name := next((name for name in names if name in given), None)):
+                raise BornlmError(f"--{name.replace('_', '-')} is an option of --family {family}")
+        if self.backend == "torch" and self.family == "paper":
+            raise BornlmError("--family paper trains in one process on the CPU, without torch")
+        if self.backend != "torch" and (self.device != "cpu" or self.distributed):
+            raise BornlmError("the numba back end runs in one process on the CPU; leave out --backend")

@@ -1,29 +1,42 @@
-"""Building the operators from the parameters, and the way back, fused with the optimiser's step.
+"""Building a batch's operators from the blocks, and the way back, fused with the optimiser's step.
 
-Both passes go one context at a time, while its operators are in the cache. With K = L^-1 X as in `parameters`,
-a gradient G with respect to K becomes
+With K = L^-1 X as in `parameters`, a gradient G with respect to K becomes
 
     dX = L^-H G - J X,    J = L^-H H L^-1,    H = the Hermitian matrix with the lower triangle of sum G K^H.
 
-`common` is B + I. A pair that never occurs has no A and no G, so it costs no product: its share of sum X X^H is a
-multiple of common common^H, and its share of dB is summed over the contexts first.
+The second part reaches every operator of the context, so the J are first summed for each block, as `Sums` in reverse.
+A *group* is the run of a batch's slots, `bounds[g]:bounds[g + 1]`, that has the context `contexts[g]`.
 """
 
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.compute.algebra import add, add_effect, adjoint, assign, clear, dot
+from bornlm.compute.algebra import add, add_effect, adjoint, assign, clear, dot, scale, turn
 from bornlm.compute.jit import helper, kernel
-from bornlm.compute.vector import flat, multiply, multiply_adjoint
+from bornlm.compute.vector import flat, multiply, multiply_adjoint, multiply_packed
 from bornlm.training.free.parameters import EPSILON, SMOOTHING
 
 
 @helper
-def _combine(out: Array, own: Array, common: Array, scale: float) -> None:
-    out, own, common = flat(out), flat(own), flat(common)
-    scale = out.dtype.type(scale)
-    for i in range(len(out)):
-        out[i] = scale * (own[i] + common[i])
+def _assemble(out: Array, block: int, values: Array, parents: Array, identity: Array) -> None:
+    """A block's operator, before its scale: its own values, its ancestors' and the identity."""
+    assign(out, values[block], 1.0)
+    while parents[block] >= 0:
+        block = parents[block]
+        add(out, values[block], 1.0)
+    add(out[0, 0], identity, 1.0)
+
+
+@kernel
+def assemble(
+    first: int, last: int, values: Array, parents: Array, identity: Array, effects: Array, bank: Array, work: Array
+) -> None:
+    """For blocks `first` to `last`: the operator, in the bank or, if that has one row, in passing; and X X^H."""
+    for block in range(first, last):
+        raw = bank[min(block, len(bank) - 1)]
+        _assemble(raw, block, values, parents, identity)
+        clear(effects[block])
+        add_effect(effects[block], raw, work)
 
 
 @helper
@@ -48,41 +61,46 @@ def _inverse_cholesky(out: Array, gram: Array, lower: Array) -> None:
 
 @kernel
 def build(
-    first: int, last: int, slot_of: Array, scales: Array, own: Array, common: Array, common_effects: Array,
-    inverses: Array, targets: Array, operators: Array, raw: Array, work: Array, lower: Array,
+    contexts: Array, bounds: Array, blocks: Array, scales: Array, values: Array, parents: Array, identity: Array,
+    grams: Array, inverses: Array, operators: Array, raw: Array, lower: Array,
 ) -> None:  # fmt: skip
-    """For contexts `first` to `last`: L^-1, and K[c,w] in `operators[targets[c,w]]` where that is not -1."""
-    gram = work[2, 0]
-    for c in range(first, last):
-        clear(gram)
-        for w in range(len(common)):
-            if slot_of[c, w] < 0:
-                add(gram, common_effects[w], scales[c, w] ** 2)
-            else:
-                _combine(raw, own[slot_of[c, w]], common[w], scales[c, w])
-                add_effect(gram, raw, work)
-        _inverse_cholesky(inverses[c], gram, lower)
-        for w in range(len(common)):
-            if targets[c, w] >= 0:
-                if slot_of[c, w] < 0:
-                    assign(raw, common[w], scales[c, w])
-                else:
-                    _combine(raw, own[slot_of[c, w]], common[w], scales[c, w])
-                for a in range(len(raw)):
-                    multiply(operators[targets[c, w], a], inverses[c], raw[a], False)
+    """For these groups: L^-1, and each slot's K."""
+    for group, c in enumerate(contexts):
+        _inverse_cholesky(inverses[group], grams[c], lower)
+        for slot in range(bounds[group], bounds[group + 1]):
+            _assemble(raw, blocks[slot], values, parents, identity)
+            scale(raw, scales[slot])
+            for a in range(len(raw)):
+                multiply(operators[slot, a], inverses[group], raw[a], False)
 
 
-@helper
-def _gather(slot: int, gradients: Array, touched: Array) -> int:
-    """Sum a slot's gradient over the threads. Returns the thread whose table holds the sum, or -1."""
-    holder = -1
-    for thread in range(len(touched)):
-        if touched[thread, slot]:
-            if holder < 0:
-                holder = thread
-            else:
-                add(gradients[holder, slot], gradients[thread, slot], 1.0)
-    return holder
+@kernel
+def pull_back(
+    contexts: Array, bounds: Array, scales: Array, inverses: Array, operators: Array, gradients: Array, touched: Array,
+    pressures: Array, total: Array, work: Array,
+) -> None:  # fmt: skip
+    """For these groups: -J / 2, packed, in `pressures[c]`; and each slot's scale * L^-H G, in place of its K."""
+    product, spare, pressure = work[0], work[1], work[2]
+    for group, c in enumerate(contexts):
+        clear(product)
+        for slot in range(bounds[group], bounds[group + 1]):
+            clear(total)
+            for thread in range(len(touched)):
+                if touched[thread, slot]:
+                    add(total, gradients[thread, slot], 1.0)
+            for a in range(len(total)):
+                adjoint(spare, operators[slot, a])
+                multiply(product, total[a], spare, True)
+                multiply_adjoint(operators[slot, a], inverses[group], total[a], False)
+            scale(operators[slot], scales[slot])
+        for i in range(product.shape[1]):  # H
+            product[1, i, i] = 0
+            for j in range(i):
+                product[0, j, i], product[1, j, i] = product[0, i, j], -product[1, i, j]
+        multiply(spare, product, inverses[group], False)
+        multiply_adjoint(pressure, inverses[group], spare, False)
+        assign(pressures[c], pressure[0], -0.5)
+        add(pressures[c], pressure[1], -0.5)
 
 
 @helper
@@ -97,62 +115,32 @@ def _ascend(values: Array, power: float, gradient: Array, rate: float, decay: fl
 
 
 @kernel
-def step_own(
-    first: int, last: int, slot_of: Array, scales: Array, own: Array, common: Array, inverses: Array,
-    operators: Array, gradients: Array, touched: Array, powers: Array, decays: Array, rate: float,
-    shared_gradients: Array, pressures: Array, holders: Array, raw: Array, change: Array, work: Array,
+def ascend(
+    first: int, last: int, values: Array, parents: Array, identity: Array, depths: Array,
+    term_rows: Array, terms: Array, term_contexts: Array, coefficients: Array, active: Array, pressures: Array,
+    slot_rows: Array, slots: Array, pulled: Array, powers: Array, rates: Array, decays: Array,
+    sums: Array, raw: Array, work: Array,
 ) -> None:  # fmt: skip
-    """For contexts `first` to `last`: move A, and sum dB. Pairs that never occur sum -P(w | c) J in `pressures`."""
-    product, spare, pressure = work[0], work[1], work[2]
-    clear(shared_gradients)
-    clear(pressures)
-    for c in range(first, last):
-        clear(product)
-        for w in range(len(common)):
-            slot = slot_of[c, w]
-            holders[w] = _gather(slot, gradients, touched) if slot >= 0 else -1
-            if holders[w] >= 0:
-                for a in range(len(raw)):
-                    adjoint(spare, operators[slot, a])
-                    multiply(product, gradients[holders[w], slot, a], spare, True)
-        for i in range(product.shape[1]):  # -H
-            product[0, i, i], product[1, i, i] = -product[0, i, i], 0
-            for j in range(i):
-                real, imaginary = -product[0, i, j], -product[1, i, j]
-                product[0, i, j], product[0, j, i] = real, real
-                product[1, i, j], product[1, j, i] = imaginary, -imaginary
-        multiply(spare, product, inverses[c], False)
-        multiply_adjoint(pressure, inverses[c], spare, False)  # -J
+    """Move the blocks `first` to `last`, which are whole trees.
 
-        for w in range(len(common)):
-            slot, scale = slot_of[c, w], scales[c, w]
-            if slot < 0:
-                add(pressures[w], pressure, scale**2)
-                continue
-            _combine(raw, own[slot], common[w], scale)
+    Going backwards, a block comes after its descendants, which have left their gradients in `sums[its depth]`.
+    """
+    pressure = work[1, 0]
+    for block in range(last - 1, first - 1, -1):
+        gradient, pressed = sums[depths[block]], False
+        clear(pressure)
+        for term in terms[term_rows[block] : term_rows[block + 1]]:
+            if active[term_contexts[term]]:
+                add(pressure, pressures[term_contexts[term]], coefficients[term])
+                pressed = True
+        if pressed:
+            _assemble(raw, block, values, parents, identity)
             for a in range(len(raw)):
-                multiply(change[a], pressure, raw[a], False)
-                if holders[w] >= 0:
-                    multiply_adjoint(change[a], inverses[c], gradients[holders[w], slot, a], True)
-            add(shared_gradients[w], change, scale)
-            powers[slot] = _ascend(own[slot], powers[slot], change, rate, decays[slot])
-
-
-@kernel
-def step_shared(
-    shared: Array,
-    powers: Array,
-    decays: Array,
-    rate: float,
-    common: Array,
-    gradients: Array,
-    pressures: Array,
-) -> None:
-    """Finish dB from each thread's sums, and move B."""
-    for w in range(len(shared)):
-        for thread in range(1, len(gradients)):
-            add(gradients[0, w], gradients[thread, w], 1.0)
-            add(pressures[0, w], pressures[thread, w], 1.0)
-        for a in range(shared.shape[1]):
-            multiply(gradients[0, w, a], pressures[0, w], common[w, a], True)
-        powers[w] = _ascend(shared[w], powers[w], gradients[0, w], rate, decays[w])
+                turn(work[0], raw[a])
+                multiply_packed(gradient[a], pressure, work[0], True)  # (1 - i)(1 + i) = 2
+        for slot in slots[slot_rows[block] : slot_rows[block + 1]]:
+            add(gradient, pulled[slot], 1.0)
+        powers[block] = _ascend(values[block], powers[block], gradient, rates[block], decays[block])
+        if depths[block]:
+            add(sums[depths[block] - 1], gradient, 1.0)
+        clear(gradient)

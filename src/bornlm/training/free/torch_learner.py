@@ -1,70 +1,79 @@
-"""Training the `free` family in plain torch: the GPU path, and the reference for the CPU kernels."""
+"""Training the `free` family in plain torch: on a GPU or several processes, and as the CPU kernels' reference."""
 
 import numpy as np
 import torch
 from numpy import ndarray as Array
+from torch.nn.parallel import DistributedDataParallel
 
-from bornlm.instrument.core import Instrument
+from bornlm.compute.threads import thread_count
+from bornlm.errors import BornlmError
+from bornlm.instrument import Instrument
 from bornlm.instrument.gradient import Batch
 from bornlm.instrument.recurrence import run_windows
+from bornlm.instrument.routes import Steps
+from bornlm.training.free.cpu_learner import CpuLearner
+from bornlm.training.free.operators import Operators
 from bornlm.training.free.parameters import EPSILON, SMOOTHING, Parameters
+from bornlm.training.team import Team
 
 
 class TorchLearner:
-    def __init__(self, parameters: Parameters, lanes: int, device: str) -> None:
-        self._parameters, self._device = parameters, torch.device(device)
-        self._state = {name: self._tensor(array) for name, array in parameters.arrays().items()}
-        real = self._state["own"].dtype
-        self._decays = {name: self._tensor(getattr(parameters, name).decays).to(real) for name in ("own", "shared")}
-        self._scales = self._tensor(parameters.scales).to(real)[..., None, None, None]
-        self._identity = self._complex(self._tensor(parameters.identity))
-        self._pair_of_slot = self._tensor(np.flatnonzero(parameters.pairs.slot_of >= 0))
+    def __init__(self, parameters: Parameters, lanes: int, team: Team) -> None:
+        self._team, self._operators = team, Operators(parameters).to(team.device)
+        self._shared = DistributedDataParallel(self._operators) if team.size > 1 else self._operators
+        self._rates, self._decays, self._powers = map(
+            self._tensor, (parameters.rates, parameters.decays, parameters.powers)
+        )
         # The last row, which lane -1 names, is the start state.
-        start = torch.eye(parameters.memory, dtype=self._identity.dtype, device=self._device) / parameters.memory
+        start = self._tensor(np.eye(parameters.memory, dtype=np.complex64) / parameters.memory)
         self._carried = start.repeat(lanes + 1, 1, 1)
+        self._on_cpu = CpuLearner(parameters, 0, thread_count())  # holds the state in the kernels' layout
 
     def state(self) -> dict[str, Array]:
-        return {name: tensor.cpu().numpy().copy() for name, tensor in self._state.items()}
+        return self._stored().state()
 
     def restore(self, state: dict[str, Array]) -> None:
-        self._state = {name: self._tensor(state[name]) for name in self._state}
+        memory = self._operators.structure.memory
+        self._operators.blocks.detach().copy_(self._tensor(state["blocks"][..., :memory, :memory]))
+        self._powers = self._tensor(state["powers"])
 
     def step(self, batch: Batch, count: int, pace: float) -> float:
-        leaves = {name: self._state[name].detach().requires_grad_() for name in ("own", "shared")}
-        operators = self._operators(**leaves).flatten(0, 1)[self._pair_of_slot]
-        states = self._carried[self._tensor(batch.resumes)]
-        logprobs, states = run_windows(operators, self._parameters.pairs.slots, batch.starts, batch.stops, states)
-        total = (logprobs * self._tensor(batch.weights)).sum()
-        gradients = torch.autograd.grad(total, list(leaves.values()))
+        parameters, team, blocks = self._operators.structure, self._team, self._operators.blocks
+        parameters.weigh_for(parameters.histories.visit(batch))
+        # A process with no window of its own must still take part, so it runs one that counts for nothing.
+        idle = not (mine := team.share(batch)).any()
+        entries, slots, batch = parameters.histories.visit(Batch(*(column[[0] if idle else mine] for column in batch)))
+        operators = self._shared(
+            Steps(parameters.sums.routes.contexts[entries], entries, parameters.sums.weights[entries])
+        )
+        lengths = batch.stops - batch.starts
+        logprobs, states = run_windows(operators, slots, lengths, self._carried[self._tensor(batch.resumes)])
+        total = (logprobs * self._tensor(np.repeat(batch.weights * (not idle), lengths))).sum()
+        blocks.grad = None
+        (total * team.size).backward()  # DDP averages
 
-        going_on = np.flatnonzero(batch.leaves >= 0)
-        self._carried[self._tensor(batch.leaves[going_on])] = states.detach()[self._tensor(going_on)]
-        for name, gradient in zip(leaves, gradients, strict=True):
-            values, powers = self._state[name].flatten(1), self._state[f"{name}_powers"]
-            powers.lerp_(gradient.flatten(1).square().sum(1).to(powers.dtype), 1 - SMOOTHING)
-            rate = pace * getattr(self._parameters, name).rate * np.sqrt(1 - SMOOTHING**count)
-            values.mul_(1 - pace * self._decays[name][:, None])
-            values.addcmul_(gradient.flatten(1), (rate / (powers.sqrt() + EPSILON)).to(values.dtype)[:, None])
-        return total.item()
+        with torch.no_grad():
+            going_on = np.flatnonzero(batch.leaves >= 0)
+            self._carried[self._tensor(batch.leaves[going_on])] = states[self._tensor(going_on)]
+            assert blocks.grad is not None
+            values, gradient = blocks.flatten(1), blocks.grad.flatten(1)
+            self._powers.lerp_(gradient.square().sum(1).double(), 1 - SMOOTHING)
+            rates = pace * np.sqrt(1 - SMOOTHING**count) * self._rates / (self._powers.sqrt() + EPSILON)
+            values.mul_((1 - pace * self._decays).float()[:, None]).addcmul_(gradient, rates.float()[:, None])
+        logprob, counts = team.total(total.item(), count)
+        if counts != count * team.size:
+            raise BornlmError("the processes resumed at different steps; each must be able to read the checkpoint")
+        return logprob
 
     def export(self) -> Instrument:
-        kraus = self._operators(self._state["own"], self._state["shared"]).cpu().resolve_conj().numpy()
-        memory = self._parameters.memory
-        return Instrument.from_kraus(kraus, self._parameters.pairs.next_context, 0, np.eye(memory) / memory)
+        return self._stored().export()
 
-    def _operators(self, own: torch.Tensor, shared: torch.Tensor) -> torch.Tensor:
-        """K, shaped (contexts, symbols, rank, D, D)."""
-        common = (self._complex(shared) + self._identity).repeat(len(self._scales), 1, 1, 1)
-        raw = common.index_add(0, self._pair_of_slot, self._complex(own))
-        raw = self._scales * raw.unflatten(0, self._scales.shape[:2])
-        rows = raw.movedim(3, 1).flatten(2)  # each context's operators side by side
-        lower, _ = torch.linalg.cholesky_ex(rows @ rows.mH)
-        rows = torch.linalg.solve_triangular(lower, rows, upper=False)
-        return rows.unflatten(2, (*raw.shape[1:3], -1)).movedim(1, 3)
+    def finish(self) -> tuple[Instrument, None]:
+        return self._stored().finish()
 
-    def _complex(self, planes: torch.Tensor) -> torch.Tensor:
-        memory = self._parameters.memory
-        return torch.complex(*planes[..., :memory, :memory].unbind(-3))
+    def _stored(self) -> CpuLearner:
+        self._operators.store().powers[...] = self._powers.cpu().numpy()
+        return self._on_cpu
 
     def _tensor(self, array: Array) -> torch.Tensor:
-        return torch.tensor(array, device=self._device)
+        return torch.tensor(array, device=self._team.device)

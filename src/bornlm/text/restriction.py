@@ -1,0 +1,53 @@
+"""Narrowing a corpus to its frequent symbols, or to a fixed list."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from bornlm.errors import BornlmError, whole_number
+from bornlm.text.corpus import Corpus
+from bornlm.text.lines import TOKEN, Source, error_at, quote, read_lines, source_name
+from bornlm.text.memory import make_corpus
+from bornlm.text.vocabulary import Unit, Vocabulary
+
+_MARKERS = ("<s>", "</s>", "<unk>", "<eps>")
+
+
+def restrict(corpus: Corpus, min_count: int = 1, symbols: Iterable[str] | None = None) -> Corpus:
+    """Symbols that occur under `min_count` times become <unk>; or those that are not among `symbols` do."""
+    if whole_number("min_count", min_count, 1) == 1 and symbols is None:
+        return corpus
+    old = corpus.vocabulary
+    counts = np.bincount(corpus.symbols, np.repeat(corpus.weights, np.diff(corpus.offsets)), len(old))
+    if symbols is None:
+        kept = tuple(symbol for symbol, count in zip(old.symbols, counts[1:], strict=False) if count >= min_count)
+    elif min_count > 1:
+        raise BornlmError("give --min-count or --vocabulary, not both")
+    elif isinstance(symbols, str):
+        raise BornlmError("the vocabulary is a list of symbols, not one str")
+    else:
+        kept = make_corpus([[symbol] for symbol in symbols], unit=old.unit).vocabulary.symbols
+    ids = {symbol: i for i, symbol in enumerate(kept, 1)}
+    new_ids = np.array([0, *(ids.get(symbol, len(kept) + 1) for symbol in old.names[1:])], np.int32)
+    lost = counts[1:-1][new_ids[1:-1] > len(kept)].sum()
+    if 2 * lost > counts[1:].sum():
+        flag = f"--min-count {min_count}" if symbols is None else "--vocabulary"
+        raise BornlmError(f"{flag} would turn {lost / counts[1:].sum():.0%} of the corpus into <unk>")
+    vocabulary = Vocabulary(kept, old.unit, old.saw_unknown or bool(lost))
+    return replace(corpus, vocabulary=vocabulary, symbols=new_ids[corpus.symbols])
+
+
+def read_symbols(source: Source, unit: Unit) -> list[str]:
+    """One symbol a line, with or without a number after it, as in a frequency list or Kaldi's symbol tables."""
+    symbols = []
+    for number, line in enumerate(read_lines(source), 1):
+        symbol, *rest = TOKEN.findall(line) or [line if unit == "char" and len(line) == 1 else ""]
+        if not symbol or symbol in _MARKERS:
+            continue
+        if len(rest) > 1 or not all(map(str.isdecimal, rest)) or (unit == "char" and len(symbol) > 1):
+            raise error_at(source, number, f"expected one {unit} and at most a number, not {quote(line)}")
+        symbols.append(symbol)
+    if not symbols:
+        raise BornlmError(f"{source_name(source)} holds no symbols")
+    return symbols

@@ -1,0 +1,122 @@
+"""`bornlm.train`: from what the user gives to a corpus and settings."""
+
+import os
+import warnings
+from collections.abc import Hashable, Iterable
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from bornlm import storage
+from bornlm.choices import Backend, Family, Optimiser, Size, Start
+from bornlm.errors import BornlmError, BornlmWarning
+from bornlm.model import LanguageModel, Sequences, encode
+from bornlm.text import Corpus, Source, Unit, make_corpus, restrict
+from bornlm.training.loop import Checkpoint
+from bornlm.training.progress import Progress
+from bornlm.training.settings import Settings
+from bornlm.training.team import Team
+from bornlm.training.trainer import train_corpus
+
+
+def train(
+    sequences: Sequences,
+    dev: Sequences | None = None,
+    *,
+    unit: Unit | None = None,
+    weights: Iterable[float] | None = None,
+    groups: Iterable[Hashable] | None = None,
+    keep_empty: bool = False,
+    min_count: int = 1,
+    vocabulary: Iterable[str] | None = None,
+    family: Family = "free",
+    size: Size = "default",
+    memory: int | None = None,
+    rank: int | None = None,
+    contexts: int | None = None,
+    unitaries: int | None = None,
+    start: Start | None = None,
+    alpha: Source | None = None,
+    learn_alpha: bool | None = None,
+    optimiser: Optimiser | None = None,
+    epochs: int | None = None,
+    batch_tokens: int | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    backend: Backend | None = None,
+    distributed: bool = False,
+    checkpoint: storage.PathLike | None = None,
+    resume: bool = False,
+    progress: bool = False,
+) -> LanguageModel:
+    """Train a language model on lines, lists of symbols, or what `read_corpus` gives.
+
+    Args:
+        dev: Sequences that choose the best epoch. Without them, some are held out.
+        unit: How a line is split: "token" (at white space, the default) or "char".
+        weights: How many times each sequence counts.
+        groups: A key for each sequence. Those with one key stay on one side of the automatic split.
+        keep_empty: Read a blank line as the empty sequence, instead of skipping it.
+        min_count, vocabulary: Read rarer symbols, or those not in this list, as <unk>.
+        family: "free", or "paper" for Basile and Tamburini's unitaries.
+        size: Chooses, from the corpus, whatever of the shape is not given.
+        memory: D, the dimension of the quantum memory.
+        rank: The number of Kraus operators for each context and symbol (free).
+        contexts: The most contexts to keep; 1 is a hidden quantum Markov model (free).
+        unitaries: p, the number of unitaries (paper).
+        start: "learned", or "paper" for the first symbols' frequencies (paper).
+        alpha, learn_alpha: A word2vec or GloVe text file for the exponents, and whether training moves them (paper).
+        optimiser: "adam" on eigenvectors and phases, or "cayley" steps along equation (6) (paper).
+        epochs, batch_tokens: By default, fitted to the corpus.
+        device, backend: The CPU runs the "numba" kernels unless "torch" is asked for; "cuda" runs "torch".
+        distributed: Share each batch among the processes that torchrun started, which must all make this call.
+        checkpoint: A file that is rewritten after each epoch. With `resume`, training goes on from it.
+        progress: Show the inventory and each epoch's perplexity on standard error.
+
+    After Ctrl-C it warns and returns the best model so far, whose `training["interrupted"]` is true.
+    """
+    settings = Settings(
+        family, size, memory, rank, contexts, unitaries, start, None if alpha is None else os.fspath(alpha),
+        learn_alpha, optimiser, epochs, batch_tokens, seed, device,
+        backend or ("numba" if device == "cpu" and not distributed else "torch"), distributed,
+    )  # fmt: skip
+    if not isinstance(sequences, Corpus):
+        sequences = make_corpus(sequences, unit=unit, weights=weights, groups=groups, keep_empty=keep_empty)
+    elif weights is not None or groups is not None or unit not in (None, sequences.vocabulary.unit):
+        raise BornlmError("a Corpus has its own unit, weights and groups; give them to read_corpus")
+    if not sequences.vocabulary.symbols:
+        raise BornlmError("there are no symbols in the training set")
+    corpus = restrict(sequences, min_count, vocabulary)
+    held_out = None if dev is None else encode(dev, corpus.vocabulary, keep_empty)
+    if held_out is not None and not held_out.weights.any():
+        raise BornlmError("there are no sequences in the dev set")
+    if resume and checkpoint is None:
+        raise BornlmError("resume=True needs the checkpoint's path")
+
+    fingerprint, saving = _fingerprint(settings, corpus, held_out), None
+    with Team.join(settings) as team:
+        if team.agree(fingerprint) != fingerprint:
+            raise BornlmError("the processes have different data or settings")
+        if checkpoint is not None:
+            storage.check_writable(checkpoint)
+            saving = Checkpoint(Path(checkpoint), fingerprint, resume)
+        model = train_corpus(corpus, held_out, settings, team, saving, Progress(progress and team.rank == 0))
+        team.total(0)  # no process leaves while another may still write
+    if model.training["interrupted"]:
+        warnings.warn("training was interrupted; this is the best model so far", BornlmWarning, stacklevel=2)
+    return model
+
+
+def _fingerprint(settings: Settings, corpus: Corpus, dev: Corpus | None) -> int:
+    """Of all that decides the result, so that a run may resume on another device but not on other data."""
+    arrays: dict[str, np.ndarray | None] = {
+        "symbols": corpus.symbols,
+        "weights": corpus.weights,
+        "groups": corpus.groups,
+    }
+    if dev is not None:
+        arrays |= {"dev": dev.symbols, "dev_weights": dev.weights}
+    choices = {**asdict(settings), "device": None, "backend": None, "distributed": None}
+    present = {name: array for name, array in arrays.items() if array is not None}
+    return storage.checksum(repr((choices, corpus.vocabulary)), present)

@@ -1,0 +1,67 @@
+"""The processes that train one model together under torchrun. Without it, a team of one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from bornlm.errors import BornlmError
+from bornlm.instrument.gradient import Batch
+from bornlm.training.settings import Settings
+
+
+@dataclass(frozen=True)
+class Team:
+    device: str = "cpu"
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    @contextmanager
+    def join(cls, settings: Settings) -> Iterator["Team"]:
+        if settings.backend != "torch":
+            yield cls()
+            return
+        import torch
+        from torch import distributed
+
+        from bornlm.instrument.recurrence import torch_device
+
+        local = settings.distributed and settings.device == "cuda"
+        device = torch_device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if local else settings.device)
+        if not settings.distributed:
+            yield cls(str(device))
+            return
+        ours = not distributed.is_initialized()
+        if ours and "RANK" not in os.environ:
+            raise BornlmError("distributed training must be started by torchrun")
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+        if ours:
+            distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        try:
+            yield cls(str(device), distributed.get_rank(), distributed.get_world_size())
+        finally:
+            if ours:
+                distributed.destroy_process_group()
+
+    def total(self, *values: float) -> list[float]:
+        """Each value, summed over the processes."""
+        if self.size == 1:
+            return list(values)
+        import torch
+
+        totals = torch.tensor(values, dtype=torch.float64, device=self.device)
+        torch.distributed.all_reduce(totals)
+        return totals.tolist()
+
+    def agree(self, value: int) -> int:
+        """The first process's value."""
+        return round(self.total(value * (self.rank == 0))[0])
+
+    def share(self, batch: Batch) -> np.ndarray:
+        """Which windows are this process's. A lane stays with one process, which holds its state."""
+        lanes = np.maximum(batch.resumes, batch.leaves)
+        return np.where(lanes >= 0, lanes, np.arange(len(lanes))) % self.size == self.rank
