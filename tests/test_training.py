@@ -49,7 +49,7 @@ def test_a_hidden_quantum_markov_source_is_recovered():
     def excess(**shape):
         return train(lines, keep_empty=True, **shape).evaluate(test, keep_empty=True).bits_per_token - truth
 
-    assert abs(excess(contexts=1, memory=4, rank=1)) < 0.01
+    assert abs(excess(contexts=1, memory=4)) < 0.01
     assert excess(memory=1) > 0.05
 
 
