@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from bornlm.errors import BornlmError, BornlmWarning
 
 if TYPE_CHECKING:
+    from bornlm.custom import from_operators, operators_of
     from bornlm.evaluation import Evaluation
     from bornlm.model import LanguageModel, load
     from bornlm.text import Layout, read_corpus
@@ -17,7 +18,9 @@ __all__ = [
     "Evaluation",
     "LanguageModel",
     "Layout",
+    "from_operators",
     "load",
+    "operators_of",
     "read_corpus",
     "train",
 ]
@@ -27,7 +30,9 @@ _HOMES = {
     "Evaluation": "evaluation",
     "LanguageModel": "model",
     "Layout": "text",
+    "from_operators": "custom",
     "load": "model",
+    "operators_of": "custom",
     "read_corpus": "text",
     "train": "training",
 }

@@ -44,8 +44,8 @@ class Settings:
         if self.family == "paper" and self.rank == 1:
             del given["rank"]
         for family, names in _ONLY_FOR.items():
-            if family != self.family and (name := next((name for name in names if name in given), None)):
-                raise BornlmError(f"--{name.replace('_', '-')} is an option of --family {family}")
+            if family != self.family and (misplaced := [name for name in names if name in given]):
+                raise BornlmError(f"--{misplaced[0].replace('_', '-')} is an option of --family {family}")
         if self.backend == "torch" and self.family == "paper":
             raise BornlmError("--family paper trains in one process on the CPU, without torch")
         if self.backend != "torch" and (self.device != "cpu" or self.distributed):

@@ -33,7 +33,7 @@ class Smoothing:
 
 @kernel
 def _smooth(values: Array, backoffs: Array, rows: Array, shorter: Array, extra: float) -> None:
-    """`values` comes in as the counts of the tokens whose longest context is the entry's, and leaves as probabilities."""
+    """`values` comes in counting each token at its longest context alone, and leaves as probabilities."""
     for entry in range(len(values) - 1, rows[1] - 1, -1):
         values[shorter[entry]] += min(values[entry], 1.0)
     total = values[: rows[1]].sum() + 0.5 * rows[1]

@@ -35,7 +35,8 @@ class Operators(torch.nn.Module):
 
     def _raw(self) -> torch.Tensor:
         """Each block's operator before its scale."""
-        parents, raw = self.structure.parents, self.blocks
+        parents = self.structure.parents
+        raw: torch.Tensor = self.blocks
         heirs, ancestors = np.arange(len(parents)), parents
         while (found := ancestors >= 0).any():
             heirs, ancestors = heirs[found], ancestors[found]

@@ -7,8 +7,8 @@ symbol is frequent enough. With P a smoothed n-gram, and the sum running over th
 
 so the constraint holds at every step, and at A = 0 the model is P.
 
-The rule is RMSprop with decoupled weight decay, and one step size for each block, whose entries have no preferred basis.
-A block decays faster the rarer it is, which backs it off towards its parent.
+The rule is RMSprop with decoupled weight decay, and one step size for each block, whose entries have no preferred
+basis. A block decays faster the rarer it is, which backs it off towards its parent.
 """
 
 from dataclasses import dataclass, replace

@@ -71,7 +71,7 @@ def _read_vectors(source: Source, wanted: set[str]) -> dict[str, Array]:
             raise error_at(
                 source,
                 number,
-                f"expected a word and {width or 'its'} numbers, as in word2vec's or GloVe's text format, not {quote(line)}",
+                f"expected a word and {width or 'its'} numbers, as word2vec and GloVe write text, not {quote(line)}",
             )
         if word in wanted:
             vectors.setdefault(word, vector)
