@@ -13,7 +13,7 @@ from typing import NoReturn
 
 import typer
 
-from bornlm.cli import evaluate, sample, score, train
+from bornlm.cli import evaluate, rescore, sample, score, train
 from bornlm.cli.output import note
 from bornlm.errors import BornlmError, BornlmWarning
 
@@ -28,6 +28,7 @@ app.command("train")(train.train)
 app.command("eval")(evaluate.evaluate)
 app.command("score")(score.score)
 app.command("sample")(sample.sample)
+app.command("rescore")(rescore.rescore)
 
 
 def main() -> NoReturn:

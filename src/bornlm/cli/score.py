@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from typer import Option
 
-import bornlm
+from bornlm.cli.mixing import Mix, MixDev, NgramPath, NgramSpace, load_mixed
 from bornlm.cli.options import InputPath, ModelPath, with_layout
 from bornlm.cli.output import decimals, print_columns, print_header
 from bornlm.evaluation import sequence_totals
@@ -20,11 +20,15 @@ def score(
     model_path: ModelPath,
     file: InputPath,
     per_token: Annotated[bool, Option("--per-token", help="Print a row for each token, with its surprisal.")] = False,
+    ngram: NgramPath = None,
+    mix: Mix = None,
+    mix_dev: MixDev = None,
+    ngram_space: NgramSpace = None,
     *,
     layout: Layout,
 ) -> None:
     """Print a TSV with each input row, its natural log-probability, and its numbers of tokens and unknowns."""
-    model = bornlm.load(model_path)
+    model = load_mixed(model_path, ngram, mix, mix_dev, ngram_space, layout)
     rows = 0
     for index, chunk in enumerate(read_chunks(file, layout, model.vocabulary, every_row=True)):
         logprobs = model.token_logprobs(chunk.corpus)

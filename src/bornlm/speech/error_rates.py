@@ -1,0 +1,82 @@
+"""Counting the errors of hypotheses against references."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise, repeat
+
+import numpy as np
+from numpy import ndarray as Array
+
+from bornlm.errors import BornlmError
+from bornlm.extras import require
+from bornlm.speech.nbest import NBest
+from bornlm.speech.rescoring import ScoredLists
+from bornlm.text.lines import TOKEN, split_lines
+
+
+@dataclass(frozen=True)
+class ErrorMeasure:
+    """Edits of words (or phones), or else of characters, after `symbol_map` on both sides. "" there deletes."""
+
+    symbol_map: Mapping[str, str] = field(default_factory=dict)
+    characters: bool = False
+
+    def split(self, text: str) -> list[str]:
+        words = text.split() if text.isprintable() else TOKEN.findall(text)
+        if "s>" in text:
+            words = [word for word in words if word not in ("<s>", "</s>")]
+        if self.symbol_map:
+            words = list(filter(None, map(self.symbol_map.get, words, words)))
+        return list(" ".join(words)) if self.characters else words
+
+    def references(self, lists: NBest, references: Mapping[str, str]) -> list[list[str]]:
+        """The reference of each utterance, split."""
+        if missing := [utterance for utterance in lists.utterances if utterance not in references]:
+            others = f" and {len(missing) - 1:,} more" * (len(missing) > 1)
+            raise BornlmError(f"there is no reference for {missing[0]}{others} of {lists.name}")
+        texts = (references[utterance].replace("\n", " ") + "\n" for utterance in lists.utterances)
+        return list(map(self.split, split_lines("".join(texts))))
+
+    def errors(self, lists: NBest, references: Mapping[str, str]) -> Array:
+        """The edit distance of every hypothesis, by jiwer's own engine, without the alignments that slow jiwer."""
+        distance = require("rapidfuzz.distance.Levenshtein", "speech").distance
+        errors: list[int] = []
+        spans = pairwise(lists.offsets.tolist())
+        for reference, (start, stop) in zip(self.references(lists, references), spans, strict=True):
+            errors += map(distance, repeat(reference), map(self.split, lists.texts[start:stop]))
+        return np.array(errors)
+
+
+WORDS = ErrorMeasure()
+
+
+@dataclass(frozen=True)
+class ErrorReport:
+    """Rates are edits over reference symbols, pooled. The three kinds of edit are those left after rescoring."""
+
+    error_rate_before: float  # of each utterance's least cost
+    error_rate_after: float
+    error_rate_oracle: float  # of each utterance's fewest errors
+    substitutions: int
+    deletions: int
+    insertions: int
+    reference_symbols: int
+    utterances: int
+
+
+def error_report(
+    scored: ScoredLists,
+    references: Mapping[str, str],
+    weight: float,
+    penalty: float = 0.0,
+    measure: ErrorMeasure = WORDS,
+) -> ErrorReport:
+    """As in jiwer, if every reference is empty then a rate is the number of insertions."""
+    jiwer, lists = require("jiwer", "speech"), scored.lists
+    truths, errors = measure.references(lists, references), measure.errors(lists, references)
+    chosen = scored.choose(weight, penalty)
+    after = jiwer.process_words(truths, [measure.split(lists.texts[row]) for row in chosen.tolist()], list, list)
+    symbols = sum(map(len, truths))
+    before, oracle = errors[scored.choose(0.0)].sum(), np.minimum.reduceat(errors, lists.offsets[:-1]).sum()
+    rates = float(before / max(symbols, 1)), float(after.wer), float(oracle / max(symbols, 1))
+    return ErrorReport(*rates, after.substitutions, after.deletions, after.insertions, symbols, len(truths))

@@ -1,0 +1,114 @@
+"""N-best lists, and reading them from a table or from Kaldi's files."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy import ndarray as Array
+from numpy.typing import ArrayLike
+
+from bornlm.errors import BornlmError
+from bornlm.speech.columns import Column, parse_costs, read_columns
+from bornlm.speech.references import read_keyed
+from bornlm.text import Format, Source, source_name
+from bornlm.text.lines import TOKEN, error_at, quote, split_lines
+
+
+@dataclass(frozen=True, eq=False)
+class NBest:
+    """The hypotheses of `utterances[u]` are those from `offsets[u]` to `offsets[u + 1]`. A lower cost is better."""
+
+    utterances: tuple[str, ...]
+    offsets: Array
+    costs: Array
+    texts: list[str]
+    name: str  # for messages
+
+    @classmethod
+    def of(cls, ids: Sequence[str], costs: ArrayLike, texts: Sequence[str], name: str = "the lists") -> "NBest":
+        """From an utterance id, a cost and a text for each hypothesis. An utterance's rows need not be adjacent."""
+        values = np.asarray(costs, float)
+        if values.shape != (len(ids),) or len(texts) != len(ids):
+            raise BornlmError(f"{name}: {len(ids)} ids, {values.size} costs and {len(texts)} texts do not pair up")
+        if not len(ids):
+            raise BornlmError(f"there are no hypotheses in {name}")
+        for row in np.flatnonzero(~np.isfinite(values))[:1]:
+            raise BornlmError(f"{name}: a cost of {quote(ids[row])} is {values[row]}, not a finite number")
+        lines = split_lines("\n".join([text.replace("\n", " ") for text in texts]) + "\n")
+        places = {utterance: place for place, utterance in enumerate(dict.fromkeys(ids))}
+        owners = np.fromiter(map(places.__getitem__, ids), np.int64, len(ids))
+        order = np.argsort(owners, kind="stable")
+        offsets = np.append(0, np.cumsum(np.bincount(owners)))
+        return cls(tuple(places), offsets, values[order], list(map(lines.__getitem__, order.tolist())), name)
+
+    def utterance_of(self, row: int) -> str:
+        return self.utterances[int(np.searchsorted(self.offsets, row, "right")) - 1]
+
+    def transcripts(self, rows: Array) -> dict[str, str]:
+        """The texts of one row for each utterance, by id."""
+        return dict(zip(self.utterances, map(self.texts.__getitem__, rows.tolist()), strict=True))
+
+
+def read_nbest(
+    source: Source,
+    *,
+    id_column: Column = "id",
+    text_column: Column = "text",
+    costs: Mapping[Column, float] | None = None,
+    format: Format | None = None,
+    header: bool = False,
+) -> NBest:
+    """A TSV or CSV with a row for each hypothesis. Its cost is the sum of the columns in `costs`, by their weights."""
+    weights = _finite(costs or {"cost": 1.0})
+    wanted = [("--id-column", id_column), ("--text-column", text_column), *(("--cost", name) for name in weights)]
+    numbers, (ids, texts, *columns) = read_columns(source, wanted, format, header)
+    ids = [utterance.strip() for utterance in ids]
+    for utterance in dict.fromkeys(ids):
+        if not (TOKEN.fullmatch(utterance) and utterance.isprintable()):
+            problem = f"{quote(utterance)} holds a space, which `id text` lines cannot" if utterance else "is missing"
+            raise error_at(source, numbers[ids.index(utterance)], f"the id {problem}")
+    total = np.zeros(len(ids))
+    for (name, weight), cells in zip(weights.items(), columns, strict=True):
+        total += weight * parse_costs(cells, numbers, ids, "cost" if name == "cost" else f"cost ({name})", source)
+    return NBest.of(ids, total, texts, source_name(source))
+
+
+def read_kaldi_nbest(folder: Source, *, acoustic_scale: float = 1.0, lm_scale: float = 1.0) -> NBest:
+    """A folder with `text`, `ac_cost` and `lm_cost`, as `nbest-to-linear` writes them, keyed by `utterance-N`.
+
+    The cost is acoustic_scale * ac_cost + lm_scale * lm_cost. A file whose scale is 0 is not read.
+    """
+    text_path = _archive(folder, "text")
+    hypotheses = read_keyed(text_path)
+    ids = []
+    for key, (number, _) in hypotheses.items():
+        utterance, _, rank = key.rpartition("-")
+        if not (utterance and rank.isdecimal()):
+            raise error_at(text_path, number, f"the key {quote(key)} is not an utterance id, a hyphen and a number")
+        ids.append(utterance)
+    total = np.zeros(len(ids))
+    for name, scale in _finite({"ac_cost": acoustic_scale, "lm_cost": lm_scale}).items():
+        if scale:
+            path = _archive(folder, str(name))
+            costs = read_keyed(path)
+            if costs.keys() != hypotheses.keys():
+                key = next(key for key in (*hypotheses, *costs) if key not in costs or key not in hypotheses)
+                lacking, other = (text_path, path) if key in costs else (path, text_path)
+                raise BornlmError(f"{lacking} has no line for {key}, which is in {other}")
+            rows = list(map(costs.__getitem__, hypotheses))
+            total += scale * parse_costs([r[1] for r in rows], [r[0] for r in rows], list(hypotheses), "cost", path)
+    return NBest.of(ids, total, [text for _, text in hypotheses.values()], str(text_path))
+
+
+def _archive(folder: Source, name: str) -> Path:
+    plain, packed = Path(folder) / name, Path(folder) / f"{name}.gz"
+    return packed if packed.exists() and not plain.exists() else plain
+
+
+def _finite(weights: Mapping[Column, float]) -> Mapping[Column, float]:
+    for name, weight in weights.items():
+        if not math.isfinite(weight):
+            raise BornlmError(f"the weight of {name} must be a finite number, not {weight}")
+    return weights

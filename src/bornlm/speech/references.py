@@ -1,0 +1,73 @@
+"""Reading what hypotheses are judged by: reference transcripts, and a map of symbols."""
+
+from collections.abc import Iterable
+
+from bornlm.errors import BornlmError
+from bornlm.speech.columns import read_columns
+from bornlm.text import Layout, Source, read_lines, read_rows, source_name
+from bornlm.text.layout import TABLES
+from bornlm.text.lines import TOKEN, error_at, quote
+
+# For each key, its line's number and the rest of that line.
+Keyed = dict[str, tuple[int, str]]
+
+
+def read_keyed(source: Source) -> Keyed:
+    """A Kaldi text archive, in which each line is a key and then a value."""
+    blocks = read_rows(source, Layout(format="kaldi"))
+    return _by_key((row for rows in blocks for row in zip(rows.line_numbers, rows.fields, strict=True)), source)
+
+
+def read_references(source: Source) -> dict[str, str]:
+    """Lines of `id text`; or, by its extension, a table with the columns `id` and `text`, or with just two."""
+    format = Layout().format_of(source)
+    if format not in TABLES:
+        keyed = read_keyed(source)
+    else:
+        head = next(read_rows(source, Layout(format, column=1))).fields
+        named = any({"id", "text"} <= {cell.strip().casefold() for cell in row} for row in head[:20])
+        if not named and (any("".join(row[2:]).strip() for row in head) or (head and len(head[0]) < 2)):
+            raise BornlmError(f"{source}: a table of references has just two columns, or ones named id and text")
+        numbers, (ids, texts) = read_columns(source, [("id", "id" if named else 1), ("text", "text" if named else 2)])
+        keyed = _by_key(zip(numbers, zip(map(str.strip, ids), texts, strict=True), strict=True), source)
+    return {key: text for key, (_, text) in keyed.items()}
+
+
+def _by_key(rows: Iterable[tuple[int, tuple[str, ...]]], source: Source) -> Keyed:
+    keyed: Keyed = {}
+    for number, (key, value) in rows:
+        if (first := keyed.setdefault(key, (number, value)))[1] != value:
+            raise error_at(source, number, f"{quote(key)} is also on line {first[0]}, with another value")
+    return keyed
+
+
+def read_symbol_map(source: Source, from_column: int = 1, to_column: int | None = None) -> dict[str, str]:
+    """From the symbols in one column, counted from 1, to those in another, by default the last.
+
+    A symbol whose line stops short of the target column maps to "", which deletes it.
+    """
+    where = source_name(source)
+    format = Layout().format_of(source)
+    if format == "csv":
+        blocks = read_rows(source, Layout(format, column=1))
+        lines = [(n, " ".join(row)) for rows in blocks for n, row in zip(rows.line_numbers, rows.fields, strict=True)]
+    else:
+        lines = list(enumerate(read_lines(source), 1))
+    rows = [(number, fields) for number, line in lines if (fields := TOKEN.findall(line))]
+    if not rows:
+        raise BornlmError(f"{where} holds no symbols")
+    width = max(2, *(len(fields) for _, fields in rows))
+    to_column = width if to_column is None else to_column
+    if not (1 <= from_column <= width and 1 <= to_column <= width) or from_column == to_column:
+        raise BornlmError(f"{where} has {width} columns, so it cannot map column {from_column} to column {to_column}")
+    widest = [number for number, fields in rows if len(fields) == width]
+    if 2 * len(widest) < sum(len(fields) > 1 for _, fields in rows):  # its width would delete most symbols
+        raise error_at(
+            source, widest[0], f"most lines have fewer than these {width} columns; remove titles or comments"
+        )
+    pairs = (
+        (number, (fields[from_column - 1], "".join(fields[to_column - 1 : to_column])))
+        for number, fields in rows
+        if len(fields) >= from_column
+    )
+    return {symbol: target for symbol, (_, target) in _by_key(pairs, source).items()}

@@ -1,0 +1,180 @@
+import gzip
+import json
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pytest
+from oracles import Literal
+from scipy.optimize import minimize_scalar
+from speech_oracles import Backoff, literal_probabilities, texts_over, with_symbols, write
+
+from bornlm import BornlmError, BornlmWarning
+from bornlm.speech import Incremental, mix
+from bornlm.speech.mixture import best_weight
+
+LITERAL = Literal(symbols=5)
+MODEL = with_symbols(LITERAL, "abc")
+TEXTS = ["abcab", "", "c", "bb?acc", "?", "cabbac"]
+
+
+def parts(text, ngram):
+    """Each token's probability under the two oracles."""
+    ours = literal_probabilities(LITERAL, ["abc?".index(char) + 1 for char in text])
+    return ours, ngram.probabilities(["<unk>" if char == "?" else char for char in text])
+
+
+def expected(texts, ngram, weight):
+    return np.array([np.log(weight * p + (1 - weight) * q).sum() for p, q in (parts(t, ngram) for t in texts)])
+
+
+@pytest.mark.parametrize("weight", [0, 0.3, 1])
+@pytest.mark.parametrize("order", [1, 2, 4])
+def test_each_token_is_interpolated(tmp_path, weight, order):
+    ngram = Backoff(order=order)
+    mixture = mix(MODEL, ngram.save(tmp_path / "lm"), weight=weight)
+    assert mixture.logprob(TEXTS) == pytest.approx(expected(TEXTS, ngram, weight), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("words", "scale"),
+    [("a b c <unk>", 1), ("a b c", 1), ("a b c", 0.998), ("a b <unk>", 1), ("a b c x <unk>", 1), ("a b x", 1)],
+)
+def test_the_mixture_is_a_distribution_whatever_the_vocabulary(tmp_path, words, scale):
+    ngram = Backoff(words.split(), order=4)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", BornlmWarning)
+        mixture = mix(MODEL, ngram.save(tmp_path / "lm", scale), weight=0.25)
+    assert ['"c"' in str(warning.message) for warning in caught] == [True] * ("c" not in words)
+    stepper = Incremental(mixture)
+    for text in [*texts_over("ac?", 3), "abab?b?"]:
+        state, total = stepper.start, 0.0
+        for symbol in [*text, "</s>"]:
+            logprobs = stepper.next_logprobs(state)
+            assert np.exp(logprobs).sum() == pytest.approx(1, abs=1e-5)
+            state, logprob = stepper.step(state, symbol)
+            assert logprob == pytest.approx(logprobs[stepper.index(symbol)], abs=1e-4)
+            total += logprob
+        assert mixture.logprob([text]) == pytest.approx([total], abs=1e-4)
+    assert mixture.logprob(["abba"]) == pytest.approx(expected(["abba"], ngram, 0.25), abs=1e-4 + 5 * (1 - scale))
+
+
+def test_the_unknown_symbol_takes_the_words_that_only_the_ngram_has(tmp_path):
+    ngram = Backoff(["a", "b", "c", "x", "<unk>"])
+    mixture = mix(MODEL, ngram.save(tmp_path / "lm"), weight=0)
+    truth = ngram.probabilities(["a", "<unk>"])
+    truth[1] += ngram.probability(["<s>", "a"], "x")
+    assert mixture.logprob(["a?"]) == pytest.approx([np.log(truth).sum()], abs=1e-4)
+
+
+@pytest.mark.parametrize(("word", "given"), [("▁", None), ("|", None), ("<space>", None), ("SP", "SP")])
+def test_the_space_is_spelled_as_the_ngram_does(tmp_path, word, given):
+    ngram = Backoff(["a", word, "e\u0301", "<unk>"])
+    mixture = mix(with_symbols(LITERAL, " aé"), ngram.save(tmp_path / "lm"), weight=0, space=given)
+    truth = ngram.probabilities(["a", word, word, "e\u0301"])
+    assert mixture.logprob(["a  é"]) == pytest.approx([np.log(truth).sum()], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("symbols", "words", "scale", "space", "message"),
+    [
+        (" ab", "a b <unk>", 1, None, "no word for the model's space"),
+        (" a_", "a _ <unk>", 1, None, "no word for the model's space"),
+        (" ab", "a b | _", 1, None, "choose with --ngram-space"),
+        (" ab", "a b |", 1, "a", "also one of the model's symbols"),
+        ("abc", "a b c", 1, "|", "this one does not"),
+        ("abc", "A B C <unk>", 1, None, 'other symbols: it lacks the model\'s "a"'),
+        ("abc", "a b c ab ba cab abba baa cc bac", 1, None, "most of its words are unknown"),
+        ("abc", "a b c", 1.1, None, "sum to 1.100"),
+    ],
+)
+def test_an_ngram_that_cannot_be_mixed_is_refused(tmp_path, symbols, words, scale, space, message):
+    path = Backoff(words.split()).save(tmp_path / "lm", scale)
+    with pytest.raises(BornlmError, match=message):
+        mix(with_symbols(LITERAL, symbols), path, weight=0.5, space=space)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("lm", lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")),
+        ("lm", lambda text: ("Made by some toolkit\n\n" + text.replace("\t", "  ").replace("\n\n", "\n")).encode()),
+        ("lm.gz", lambda text: gzip.compress(text.encode())),
+    ],
+)
+def test_arpa_files_as_other_tools_write_them(tmp_path, name, change):
+    (tmp_path / name).write_bytes(change(Backoff().text()))
+    assert mix(MODEL, tmp_path / name, weight=0).logprob(TEXTS) == pytest.approx(
+        expected(TEXTS, Backoff(), 0), abs=1e-4
+    )
+
+
+def test_the_fitted_weight_is_the_best_one():
+    random = np.random.default_rng(0)
+    p, q, counts = random.random((3, 200)) ** 2
+    best = minimize_scalar(lambda w: -counts @ np.log(w * p + (1 - w) * q), bounds=(0, 1)).x
+    assert best_weight(np.log(p), np.log(q), counts) == pytest.approx(best, abs=2e-4)
+    assert 0 < best_weight(np.log(p / 2), np.log(p), counts) < 1e-3
+
+
+@pytest.fixture
+def files(command):
+    MODEL.save("model")
+    Backoff().save("lm")
+    write("text", "".join(f"u{i} {text}\n" for i, text in enumerate(TEXTS)))
+
+
+def test_eval_reports_both_parts_and_the_mixture(command, files):
+    result = command("eval", "model", "text", "--ids", "--ngram", "lm", "--mix-dev", "text", "--json")
+    summary, tokens = json.loads(result.out), sum(map(len, TEXTS)) + len(TEXTS)
+    best = minimize_scalar(lambda w: -expected(TEXTS, Backoff(), w).sum(), bounds=(0, 1)).x
+    assert summary["mix"] == pytest.approx(best, abs=1e-3)
+    assert f"--mix {summary['mix']}" in result.err
+    for name, weight in (("perplexity", best), ("model_perplexity", 1), ("ngram_perplexity", 0)):
+        assert summary[name] == pytest.approx(np.exp(-expected(TEXTS, Backoff(), weight).sum() / tokens), rel=1e-4)
+    assert (summary["tokens"], summary["oov"]) == (tokens, 2)
+
+
+def test_score_uses_the_mixture(command, files):
+    rows = command("score", "model", "text", "--ids", "--ngram", "lm", "--mix", 0.2).rows
+    assert [float(row["logprob"]) for row in rows] == pytest.approx(expected(TEXTS, Backoff(), 0.2), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--ngram lm", "--mix-dev"),
+        ("--ngram lm --mix 0.5 --mix-dev text", "either"),
+        ("--mix 0.5", "needs --ngram"),
+        ("--ngram lm --mix 2", "--mix"),
+        ("--ngram lm --mix nan", "--mix"),
+        ("--ngram absent --mix 0.5", "cannot read absent"),
+        ("--ngram text --mix 0.5", "neither a KenLM binary nor an ARPA"),
+        ("--ngram cut --mix 0.5", "cut short"),
+        ("--ngram miscounted --mix 0.5", "cannot read miscounted as an n-gram model"),
+    ],
+)
+def test_mistakes_get_one_line(command, files, flags, message):
+    write("cut", Backoff().text().split("\\3-grams")[0])
+    write("miscounted", Backoff().text().replace("ngram 1=6", "ngram 1=5"))
+    result = command("eval", "model", "text", "--ids", *flags.split())
+    assert result.status and not result.out
+    assert message in result.err and result.err.count("\n") == 1
+
+
+def test_a_missing_extra_names_its_install_command(command, files, monkeypatch):
+    monkeypatch.setitem(sys.modules, "kenlm", None)
+    result = command("score", "model", "text", "--ids", "--ngram", "lm", "--mix", 0.5)
+    assert result.status == 1 and result.err.count("\n") == 1
+    assert 'pip install ".[kenlm]"' in result.err
+
+
+def test_imports_are_lazy():
+    code = """
+import sys, bornlm.cli
+assert "bornlm.speech" not in sys.modules
+import bornlm.speech
+assert not {"torch", "kenlm", "jiwer", "flashlight"} & set(sys.modules)
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
