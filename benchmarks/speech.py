@@ -26,7 +26,7 @@ from bornlm import speech
 from bornlm.speech.ctc import FlashlightLM
 
 BLANK, SEPARATOR = "<pad>", "|"
-BEAM, TOKEN_BEAM, THRESHOLD = 50, 10, 25.0
+BEAM, TOKEN_BEAM, THRESHOLD = 25, 6, 25.0
 WEIGHT_STEP, WORD_STEP = 0.3, 1.0
 
 
@@ -36,16 +36,18 @@ class Speech:
     emissions: list[np.ndarray]
     tokens: list[str]
 
-    def decode(self, lm: LM, weight: float, word_score: float, beam: int = BEAM) -> Iterator[dict[str, float]]:
-        """For each sentence, the acoustic cost of each text in the final beam, best first."""
-        threshold = THRESHOLD if beam == BEAM else math.inf
+    def decode(self, lm: LM, weight: float, word_score: float, n: int = 1) -> Iterator[dict[str, float]]:
+        """For each sentence, the acoustic cost of each of the n best texts."""
+        beam, threshold = max(BEAM, 4 * n), THRESHOLD if n == 1 else math.inf  # many paths spell the same text
         options = LexiconFreeDecoderOptions(beam, TOKEN_BEAM, threshold, weight, word_score, False, CriterionType.CTC)
         decoder = LexiconFreeDecoder(options, lm, self.tokens.index(SEPARATOR), self.tokens.index(BLANK), [])
         for frames in self.emissions:
             costs: dict[str, float] = {}
-            for result in decoder.decode(frames.ctypes.data, *frames.shape)[: 1 if beam == BEAM else None]:
+            for result in decoder.decode(frames.ctypes.data, *frames.shape):
                 spelled = "".join(self.tokens[token] for token, _ in groupby(result.tokens)).replace(BLANK, "")
                 costs.setdefault(" ".join(spelled.replace(SEPARATOR, " ").split()), -result.emittingModelScore)
+                if len(costs) == n:
+                    break
             yield costs
 
     def transcribe(self, lm: LM, weight: float, word_score: float) -> list[str]:
@@ -88,8 +90,8 @@ def decoding_row(name: str, lm: LM, nats: float, dev: Speech, test: Speech, fold
 def write_lists(part: Speech, path: Path) -> None:
     """The 100 best texts with no language model, and beside them the references."""
     ids = [f"{path.stem}{number}" for number in range(len(part.sentences))]
-    lists = zip(ids, part.decode(ZeroLM(), 0.0, 0.0, beam=400), strict=True)
-    rows = [f"{key}\t{cost:.4f}\t{text}\n" for key, costs in lists for text, cost in list(costs.items())[:100]]
+    lists = zip(ids, part.decode(ZeroLM(), 0.0, 0.0, n=100), strict=True)
+    rows = [f"{key}\t{cost:.4f}\t{text}\n" for key, costs in lists for text, cost in costs.items()]
     path.with_suffix(".ref").write_text("".join(map("{} {}\n".format, ids, part.sentences)), encoding="utf-8")
     path.write_text("id\tcost\ttext\n" + "".join(rows), encoding="utf-8")
 

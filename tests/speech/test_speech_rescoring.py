@@ -199,6 +199,7 @@ def test_a_three_column_map(run):
     write("map", "a\ta\ta\nb\tx\ta\nc\nd\tx\ta\ne\te\n")
     assert read_symbol_map("map") == {"a": "a", "b": "a", "c": "", "d": "a", "e": ""}
     assert read_symbol_map("map", 2, 3) == {"a": "a", "x": "a", "e": ""}
+    assert read_symbol_map(write("gap.csv", "a,,z\nb,y,z\nc,y,\nd,x,x\n")) == {"a": "z", "b": "z", "c": "", "d": "x"}
     write("one.tsv", table([("u", 0, "<s> b c a </s>")]))
     write("ref", "u a d\n")
     for flags, errors in (("", 3), ("--map map", 0), ("--map map --map-to 2", 2), ("--map map --map-from 2", 3)):
@@ -231,6 +232,8 @@ def test_references_as_people_save_them(tmp_path, name, text):
         ("x", "id\tcost\ttext\n", "x", "no hypotheses in x"),
         ("x", "id\tcost\ttext\nu\t1\ta\nv\t1\ta <s> b\n", "x", "x, utterance v"),
         ("x", "id\tcost\ttext\nu\t1\tA B C\nu\t1\tA B B\n", "x", "other letter case"),
+        ("x", "id\tcost\ttext\nu\t1\t7 12 9\nu\t2\t40 3\n", "x", "int2sym.pl"),
+        ("x", "a,b\nc,d\n", "lists.tsv --references kaldi/text --map x", "ends in .csv"),
         ("x", "spk-0 a\n", "lists.tsv --references x", "no reference for spk-1 and 4 more"),
         ("x", "spk-0 a\nspk-0 b\n", "lists.tsv --references x", "also on line 1"),
         ("x", "a a\nb a\nc a\n# a longer comment\n", "lists.tsv --references kaldi/text --map x", "line 4"),

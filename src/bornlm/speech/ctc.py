@@ -1,9 +1,8 @@
 """A language model for flashlight-text's beam search decoders, which torchaudio's `ctc_decoder` wraps."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from bornlm.errors import BornlmError
 from bornlm.extras import require
@@ -27,7 +26,7 @@ class _Prefix:
 
     def __init__(self, before: State, symbol: int, state: State | None = None) -> None:
         self.before, self.symbol, self.state = before, symbol, state
-        self.children: dict[int, tuple[Any, float]] = {}
+        self.children: dict[int | None, tuple[Any, float]] = {}  # by token
         self.logprobs: list[float] | None = None
 
 
@@ -70,30 +69,27 @@ class FlashlightLM(_decoder.LM):  # type: ignore[name-defined]
             prefix = self._prefixes[state]
         except KeyError:
             raise BornlmError("this state is from an earlier utterance; give each decoder its own adapter") from None
-        symbol = END if token is None else self._symbols[token]
-        if child := prefix.children.get(symbol):
-            return child
-        if symbol == self._space and symbol in (_SILENCE, prefix.symbol):
-            return state, 0.0
-        child = self._extend(prefix, symbol)
-        if symbol == self._space:  # should the hypothesis end here, the space is taken back
-            end, logprob = prefix.children.get(END) or self._extend(prefix, END)
-            self._prefixes[child[0]].children[END] = end, logprob - child[1] if child[1] > -np.inf else 0.0
-        return child
+        return prefix.children.get(token) or self._extend(state, prefix, token)
 
     def finish(self, state: Any) -> tuple[Any, float]:
         return self.score(state, None)
 
-    def _extend(self, prefix: _Prefix, symbol: int) -> tuple[Any, float]:
+    def _extend(self, state: Any, prefix: _Prefix, token: int | None) -> tuple[Any, float]:
+        symbol = END if token is None else self._symbols[token]
+        if symbol == self._space and symbol in (_SILENCE, prefix.symbol):
+            prefix.children[token] = state, 0.0
+            return state, 0.0
         if prefix.state is None:
             prefix.state = self._model.step(prefix.before, prefix.symbol)[0]
-        after = None
         if self._whole:
             if prefix.logprobs is None:
                 prefix.logprobs = self._model.next_logprobs(prefix.state).tolist()
-            logprob = prefix.logprobs[symbol]
+            after, logprob = None, prefix.logprobs[symbol]
         else:
             after, logprob = self._model.step(prefix.state, symbol)
-        child = prefix.children[symbol] = _decoder.LMState(), logprob
-        self._prefixes[child[0]] = _Prefix(prefix.state, symbol, after)
+        child = prefix.children[token] = _decoder.LMState(), logprob
+        longer = self._prefixes[child[0]] = _Prefix(prefix.state, symbol, after)
+        if symbol == self._space:  # should the hypothesis end here, the space is taken back
+            end, ending = self.finish(state)
+            longer.children[None] = end, ending - logprob if logprob > -math.inf else 0.0
         return child

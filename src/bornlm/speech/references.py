@@ -1,5 +1,6 @@
 """Reading what hypotheses are judged by: reference transcripts, and a map of symbols."""
 
+import re
 from collections.abc import Iterable
 
 from bornlm.errors import BornlmError
@@ -44,18 +45,20 @@ def _by_key(rows: Iterable[tuple[int, tuple[str, ...]]], source: Source) -> Keye
 def read_symbol_map(source: Source, from_column: int = 1, to_column: int | None = None) -> dict[str, str]:
     """From the symbols in one column, counted from 1, to those in another, by default the last.
 
-    A symbol whose line stops short of the target column maps to "", which deletes it.
+    A symbol with nothing in the target column maps to "", which deletes it.
     """
     where = source_name(source)
     format = Layout().format_of(source)
     if format == "csv":
         blocks = read_rows(source, Layout(format, column=1))
-        lines = [(n, " ".join(row)) for rows in blocks for n, row in zip(rows.line_numbers, rows.fields, strict=True)]
+        lines = [(n, "\t".join(row)) for rows in blocks for n, row in zip(rows.line_numbers, rows.fields, strict=True)]
     else:
         lines = list(enumerate(read_lines(source), 1))
     rows = [(number, fields) for number, line in lines if (fields := TOKEN.findall(line))]
     if not rows:
         raise BornlmError(f"{where} holds no symbols")
+    if all(len(fields) == 1 and re.search(".[,;].", fields[0]) for _, fields in rows):
+        raise BornlmError(f"{where}: put spaces or tabs between the columns, or give the file a name that ends in .csv")
     width = max(2, *(len(fields) for _, fields in rows))
     to_column = width if to_column is None else to_column
     if not (1 <= from_column <= width and 1 <= to_column <= width) or from_column == to_column:
@@ -65,9 +68,11 @@ def read_symbol_map(source: Source, from_column: int = 1, to_column: int | None 
         raise error_at(
             source, widest[0], f"most lines have fewer than these {width} columns; remove titles or comments"
         )
-    pairs = (
-        (number, (fields[from_column - 1], "".join(fields[to_column - 1 : to_column])))
-        for number, fields in rows
-        if len(fields) >= from_column
-    )
+    pairs = []
+    for number, line in lines:
+        cells = [cell.strip() for cell in line.split("\t")]  # only tabs can show an empty cell before a filled one
+        fields = TOKEN.findall(line)
+        fields = cells if len(cells) == width and list(filter(None, cells)) == fields else fields + [""] * width
+        if fields[from_column - 1]:
+            pairs.append((number, (fields[from_column - 1], fields[to_column - 1])))
     return {symbol: target for symbol, (_, target) in _by_key(pairs, source).items()}

@@ -12,7 +12,7 @@ from bornlm.evaluation import sequence_totals
 from bornlm.model import LanguageModel
 from bornlm.speech.mixture import Mixture
 from bornlm.speech.nbest import NBest
-from bornlm.text import check_known
+from bornlm.text import Corpus, check_known
 from bornlm.text.encoding import CorpusBuilder
 
 _BLOCK = 4096
@@ -46,7 +46,7 @@ def score_lists(model: LanguageModel | Mixture, lists: NBest) -> ScoredLists:
     for start in range(0, len(texts), _BLOCK):
         add(texts[start : start + _BLOCK])
     corpus = builder.finish()
-    check_known(corpus, lists.name)
+    _check_known(corpus, lists.name)
     places = dict(zip(texts, range(len(texts)), strict=True))
     rows = np.fromiter(map(places.__getitem__, lists.texts), np.int64, len(lists.texts))
     logprobs = sequence_totals(corpus, model.token_logprobs(corpus))
@@ -56,6 +56,17 @@ def score_lists(model: LanguageModel | Mixture, lists: NBest) -> ScoredLists:
 def rescore(model: LanguageModel | Mixture, lists: NBest, weight: float, penalty: float = 0.0) -> dict[str, str]:
     """The text of each utterance with the least cost - weight * logprob + penalty * length."""
     return lists.transcripts(score_lists(model, lists).choose(weight, penalty))
+
+
+def _check_known(corpus: Corpus, where: str) -> None:
+    """The usual check, with advice that fits n-best lists."""
+    try:
+        check_known(corpus, where)
+    except BornlmError as error:
+        problem, _, advice = str(error).rpartition("; ")
+        if all(map(str.isdecimal, corpus.unseen.examples)):
+            advice = "if they are Kaldi's word numbers, turn them into words with int2sym.pl"
+        raise BornlmError(f"{problem}; {advice.replace(', --ids and --column', ' and --text-column')}") from None
 
 
 @kernel
