@@ -107,7 +107,7 @@ def rescoring_row(name: str, model: bornlm.LanguageModel | speech.Mixture, folde
 def language_models(data: Data, order: int, lmplz: str, work: Path) -> tuple[bornlm.LanguageModel, Path]:
     model, arpa = work / "sentences.bornlm", work / f"{data.name}-{order}.arpa"
     if not model.exists():
-        bornlm.train(data.train, data.dev, unit="char").save(model)
+        bornlm.train(data.train, data.dev, unit="char", size="large").save(model)
     return bornlm.load(model), arpa if arpa.exists() else train_ngram(data, order, lmplz, work)
 
 

@@ -3,7 +3,6 @@
 import io
 import re
 import subprocess
-import sys
 import wave
 import zlib
 from collections.abc import Sequence
@@ -49,7 +48,6 @@ def speak(sentence: str, snr: float) -> np.ndarray:
 
 @cache
 def _recogniser():
-    sys.modules.setdefault("kernels", None)  # or transformers takes our kernels.py for an optional package of its own
     from transformers import Wav2Vec2ForCTC, Wav2Vec2Processor
 
     model = Wav2Vec2ForCTC.from_pretrained(ACOUSTIC_MODEL, use_kernels=False).eval().requires_grad_(False)

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import bornlm
 from bornlm.cli.mixing import Mix, MixDev, NgramPath, NgramSpace, load_mixed
-from bornlm.cli.options import InputPath, Json, ModelPath, with_layout
+from bornlm.cli.options import Device, InputPath, Json, ModelPath, with_layout
 from bornlm.cli.output import print_summary
 from bornlm.text import Layout, read_chunks, source_name
 
@@ -18,6 +18,7 @@ def evaluate(
     mix: Mix = None,
     mix_dev: MixDev = None,
     ngram_space: NgramSpace = None,
+    device: Device = "cpu",
     *,
     layout: Layout,
 ) -> None:
@@ -26,9 +27,9 @@ def evaluate(
     totals: defaultdict[str, bornlm.Evaluation] = defaultdict(bornlm.Evaluation)
     for chunk in read_chunks(file, layout, model.vocabulary, every_row=False):
         if isinstance(model, bornlm.LanguageModel):
-            totals["model"] += model.evaluate(chunk.corpus)
+            totals["model"] += model.evaluate(chunk.corpus, device=device)
         else:
-            for name, part in model.evaluate_parts(chunk.corpus).items():
+            for name, part in model.evaluate_parts(chunk.corpus, device=device).items():
                 totals[name] += part
     if not totals["model"].tokens:
         raise bornlm.BornlmError(f"{source_name(file)} holds no sequences")

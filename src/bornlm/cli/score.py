@@ -7,7 +7,7 @@ import numpy as np
 from typer import Option
 
 from bornlm.cli.mixing import Mix, MixDev, NgramPath, NgramSpace, load_mixed
-from bornlm.cli.options import InputPath, ModelPath, with_layout
+from bornlm.cli.options import Device, InputPath, ModelPath, with_layout
 from bornlm.cli.output import decimals, print_columns, print_header
 from bornlm.evaluation import sequence_totals
 from bornlm.text import Chunk, Layout, read_chunks
@@ -24,6 +24,7 @@ def score(
     mix: Mix = None,
     mix_dev: MixDev = None,
     ngram_space: NgramSpace = None,
+    device: Device = "cpu",
     *,
     layout: Layout,
 ) -> None:
@@ -31,7 +32,7 @@ def score(
     model = load_mixed(model_path, ngram, mix, mix_dev, ngram_space, layout)
     rows = 0
     for index, chunk in enumerate(read_chunks(file, layout, model.vocabulary, every_row=True)):
-        logprobs = model.token_logprobs(chunk.corpus)
+        logprobs = model.token_logprobs(chunk.corpus, device)
         columns = _token_columns(chunk, logprobs, rows) if per_token else _sequence_columns(chunk, logprobs)
         if index == 0:
             print_header(name for name, _ in columns)

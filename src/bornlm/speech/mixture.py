@@ -35,19 +35,21 @@ class Mixture:
             return model_logprobs if self.weight else ngram_logprobs
         return np.logaddexp(model_logprobs + math.log(self.weight), ngram_logprobs + math.log1p(-self.weight))
 
-    def token_logprobs(self, corpus: Corpus) -> Array:
+    def token_logprobs(self, corpus: Corpus, device: str = "cpu") -> Array:
         """The log-probability of each entry of `corpus.symbols`."""
-        return self.interpolate(self.model.token_logprobs(corpus), self.ngram.token_logprobs(corpus))
+        return self.interpolate(self.model.token_logprobs(corpus, device), self.ngram.token_logprobs(corpus))
 
     def logprob(self, sequences: Sequences) -> Array:
         """The log-probability of each sequence. A blank line is the empty sequence."""
         corpus = encode(sequences, self.vocabulary, keep_empty=True)
         return sequence_totals(corpus, self.token_logprobs(corpus))
 
-    def evaluate_parts(self, sequences: Sequences, *, keep_empty: bool = False) -> dict[str, Evaluation]:
+    def evaluate_parts(
+        self, sequences: Sequences, *, keep_empty: bool = False, device: str = "cpu"
+    ) -> dict[str, Evaluation]:
         """The evaluations of the "mixture", the "model" and the "ngram"."""
         corpus = encode(sequences, self.vocabulary, keep_empty)
-        model, ngram = self.model.token_logprobs(corpus), self.ngram.token_logprobs(corpus)
+        model, ngram = self.model.token_logprobs(corpus, device), self.ngram.token_logprobs(corpus)
         parts = {"mixture": self.interpolate(model, ngram), "model": model, "ngram": ngram}
         return {name: Evaluation.of(corpus, logprobs) for name, logprobs in parts.items()}
 

@@ -87,8 +87,8 @@ def initial_parameters(
     decays = np.minimum(rates * (np.where(depths == 0, 0.1, 0.04) + caution / np.sqrt(counts + EPSILON)), 0.5)
     return Parameters(
         histories, smoothing, Sums(routes, routes.operators), memory, np.sqrt(memory) / 2,
-        None if owners.all() else unit,
-        block_of[routes.shorter[entries]], depths, rates * np.sqrt(np.prod(block)), decays, values, np.zeros(len(entries)),
+        None if owners.all() else unit, block_of[routes.shorter[entries]], depths,
+        rates * np.sqrt(np.prod(block)), decays, values, np.zeros(len(entries)),
     )  # fmt: skip
 
 

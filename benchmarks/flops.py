@@ -31,9 +31,9 @@ def kernel_row(memory: int, threads: int, blas: float) -> list[object]:
     zipf = 1 / np.arange(1, SLOTS + 1)
     slots = random.choice(SLOTS, windows * LENGTH, p=zipf / zipf.sum()).astype(np.int32)
     starts, none = np.arange(windows) * LENGTH, np.full(windows, -1)
-    sweep = Sweep(operators, slots, planes.pack(np.eye(memory) / memory), LENGTH, threads)
+    sweep = Sweep(operators, planes.pack(np.eye(memory) / memory), LENGTH, threads)
     batch = Batch(starts, starts + LENGTH, np.ones(windows), none, none)
-    seconds = timed(partial(sweep.run, batch, planes.zeros(1, memory, memory)), 10)[1]
+    seconds = timed(partial(sweep.run, batch, slots, planes.zeros(1, memory, memory)), 10)[1]
     products = RANK * (16 * LENGTH - 6) * windows  # a window's first and last tokens skip 6 r between them
     flops = products * 2 * memory**3 / seconds / 1e9
     return [memory, threads, f"{len(slots) / seconds / 1e3:,.0f}", f"{flops:.0f}", f"{blas:.0f}", f"{flops / blas:.0%}"]
