@@ -1,0 +1,77 @@
+"""Runs every fenced `sh` and `python` example of each page in order, in a folder with the files that they name."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from oracles import toy_words
+
+import bornlm
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLE = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+NAMES = ["emma", "olivia", "noah", "liam", "sophia", "jacob", "fred", "quinn", "zoe", "max", "wendy", "greg"]
+
+
+def arpa(lines):
+    counts = Counter(symbol for line in lines for symbol in [*line.split(), "</s>"]) + Counter(["<unk>"])
+    unigrams = [f"{np.log10(n / counts.total()):.6f}\t{symbol}\t0" for symbol, n in counts.items()]
+    header = ["\\data\\", f"ngram 1={len(counts) + 1}", "ngram 2=1", "", "\\1-grams:", "-99\t<s>\t0"]
+    return [*header, *unigrams, "", "\\2-grams:", f"{unigrams[0].split()[0]}\t<s> {next(iter(counts))}", "", "\\end\\"]
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder, words = tmp_path_factory.mktemp("docs"), toy_words(200) + NAMES * 5
+    phones = [" ".join(word) for word in words]
+    hypotheses = [(f"u{i // 3}", i % 3, text) for i, text in enumerate(phones[:12])]
+    texts = {
+        "names.txt": words,
+        "test.txt": words[-20:],
+        "lexicon.csv": ["lemma,ipa,frequency", *(f"{word[:4]},{' '.join(word)},{len(word)}" for word in words)],
+        "phones-dev.txt": phones[:20],
+        "phones-test.txt": phones[20:40],
+        "phones.arpa": arpa(phones),
+        "tokens.txt": ["<pad>", "|", *"pata"[:3]],
+        "decoded.tsv": ["utt\ttotal\tlm\ttext", *(f"{key}\t{n}\t1\t{text}" for key, n, text in hypotheses)],
+        "nbest/text": [f"{key}-{n + 1} {text}" for key, n, text in hypotheses],
+        **{f"nbest/{name}_cost": [f"{key}-{n + 1} {n}" for key, n, _ in hypotheses] for name in ("ac", "lm")},
+    }
+    for part in ("dev", "test"):
+        texts[f"{part}.tsv"] = ["id\tcost\ttext", *("\t".join(map(str, row)) for row in hypotheses)]
+        texts[f"{part}.ref"] = [f"{key} {text}" for key, n, text in hypotheses if n == 1]
+    (folder / "nbest").mkdir()
+    for name, lines in texts.items():
+        (folder / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
+    np.save(folder / "emissions.npy", np.log(np.random.default_rng(0).dirichlet(np.ones(5), 8)))
+    for name, lines, unit in (("names", words, "char"), ("phones", phones, "token"), ("sentences", phones, "char")):
+        bornlm.train(lines, unit=unit, memory=4).save(folder / f"{name}.bornlm")
+    return folder
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda page: page.name)
+def test_the_examples_run(page, files, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    names = {}
+    for language, code in EXAMPLE.findall(page.read_text("utf-8")):
+        if language == "python":
+            exec(code, names)
+        else:
+            result = subprocess.run(["bash", "-e", "-o", "pipefail", "-c", code], capture_output=True, text=True)
+            assert result.returncode == 0, code + result.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+        headings = re.findall(r"^#+ (.*)", (page.parent / target if target else page).read_text("utf-8"), re.MULTILINE)
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
