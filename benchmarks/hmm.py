@@ -9,7 +9,7 @@ from hmmlearn.hmm import CategoricalHMM
 
 
 class Hmm:
-    def __init__(self, data: Data, seconds: float, states: int = 64) -> None:
+    def __init__(self, data: Data, seconds: float, states: int = 24) -> None:
         """Runs Baum-Welch until the time is up."""
         names = ["</s>", *sorted({symbol for line in data.train for symbol in data.split(line)})]
         self.data, self.ids = data, {name: i for i, name in enumerate(names)}

@@ -1,4 +1,4 @@
-"""The LSTM peer: one layer in PyTorch, on batches of equal length so that no work goes to padding."""
+"""The LSTM peer: one layer in PyTorch."""
 
 from collections.abc import Iterator, Sequence
 
@@ -38,7 +38,7 @@ class Lstm(nn.Module):
     def logprob(self, lines: Sequence[str]) -> np.ndarray:
         self.eval()
         result = np.zeros(len(lines))
-        for rows, targets in batches(self.encode(lines), np.arange(len(lines)), 2000):
+        for rows, targets in batches(self.encode(lines), np.zeros(len(lines)), 2000):
             result[rows] = self(targets).numpy()
         return result
 
@@ -72,27 +72,35 @@ class Lstm(nn.Module):
         return lines
 
 
-def batches(sequences: list[list[int]], order: np.ndarray, tokens: int) -> Iterator[tuple[list[int], torch.Tensor]]:
-    rows = sorted(order.tolist(), key=lambda row: -len(sequences[row]))
-    start = 0
+def batches(sequences: list[list[int]], jitter: np.ndarray, tokens: int) -> Iterator[tuple[list[int], torch.Tensor]]:
+    """Sequences of like length, so that little work goes to padding; `jitter` blurs those lengths."""
+    lengths = np.array(list(map(len, sequences)))
+    rows, start = np.argsort(jitter - lengths), 0
+    totals = np.cumsum(lengths[rows])
     while start < len(rows):
-        longest = len(sequences[rows[start]])
-        chosen = rows[start : start + max(1, tokens // longest)]
+        chosen = rows[start : np.searchsorted(totals, totals[start] + tokens)].tolist()
+        longest = int(lengths[chosen].max())
         padded = [sequences[row] + [PAD] * (longest - len(sequences[row])) for row in chosen]
         yield chosen, torch.from_numpy(np.array(padded).T.copy())
         start += len(chosen)
 
 
 def train_lstm(
-    data: Data, units: int = 256, epochs: float = 1, dropout: float = 0.0, rate: float = 0.005, batch_tokens: int = 1000
+    data: Data,
+    units: int = 256,
+    epochs: float = 1,
+    dropout: float = 0.0,
+    rate: float = 0.005,
+    batch_tokens: int = 1000,
+    jitter: float = 10,
 ) -> Lstm:
-    """AdamW, with the rate falling linearly to zero."""
+    """AdamW, with the rate falling linearly to zero. With no jitter it is quickest, but learns words much worse."""
     torch.manual_seed(0)
     model, random = Lstm(data, units, dropout), np.random.default_rng(0)
     optimiser = torch.optim.AdamW(model.parameters(), rate, weight_decay=0.1, fused=True)
     sequences = model.encode(data.train)
     for epoch in range(int(np.ceil(epochs))):
-        dealt = [targets for _, targets in batches(sequences, random.permutation(len(sequences)), batch_tokens)]
+        dealt = [targets for _, targets in batches(sequences, random.normal(0, jitter, len(sequences)), batch_tokens)]
         for index, which in enumerate(random.permutation(len(dealt))):
             if (done := (epoch + index / len(dealt)) / epochs) >= 1:
                 break

@@ -32,3 +32,7 @@ class Ngram:
 
     def perplexity(self, lines: Sequence[str]) -> float:
         return float(np.exp(-self.logprob(lines).sum() / self.data.tokens(lines)))
+
+    def perplexity_without_oov(self, lines: Sequence[str]) -> float:
+        tokens = (token for line in spaced(self.data, lines) for token in self.model.full_scores(line))
+        return float(10 ** -np.mean([score for score, _, unknown in tokens if not unknown]))

@@ -24,7 +24,9 @@ def imported_layers(path):
                     yield layer if layer in LAYERS else "__init__"
 
 
-@pytest.mark.parametrize("part", sorted(path.stem for path in PACKAGE.iterdir() if path.stem not in ("py", "__pycache__")))
+@pytest.mark.parametrize(
+    "part", sorted(path.stem for path in PACKAGE.iterdir() if path.stem not in ("py", "__pycache__"))
+)
 def test_imports_point_one_way(part):
     for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]:
         assert not set(imported_layers(path)) - set(LAYERS[: LAYERS.index(part) + 1]), path
