@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import typer
 
-from bornlm.cli import evaluate, sample, score, train
+from bornlm.cli import evaluate, rewrite, sample, score, train
 from bornlm.cli.output import note
 from bornlm.errors import BornlmError, BornlmWarning
 
@@ -26,6 +26,7 @@ app.command("train")(train.train)
 app.command("eval")(evaluate.evaluate)
 app.command("score")(score.score)
 app.command("sample")(sample.sample)
+app.add_typer(rewrite.app, name="rewrite")
 
 
 def main() -> NoReturn:

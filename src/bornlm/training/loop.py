@@ -35,6 +35,9 @@ class Course(NamedTuple):
     epochs: int
     tokens: float  # what an epoch's log-probability is divided by
     dev_perplexity: Callable[[], float] | None  # of the learner as it stands
+    finished: Callable[[], bool] = lambda: False  # asked between epochs
+    measure: Callable[[float], float] = math.exp  # from the loss for each token to the figure that is shown
+    remedy: str = "try another --seed, or --log-counts for extreme counts"  # for NaN
 
 
 class Checkpoint(NamedTuple):
@@ -71,6 +74,8 @@ def fit(
         if not run.history.steps:
             run.judge(0)
         for epoch in range(len(run.history.train), course.epochs if stop_after is None else stop_after):
+            if epoch and course.finished():
+                break
             began = time.perf_counter()
             run.epoch(epoch)
             if checkpoint and time.perf_counter() - saved > 0.5:
@@ -112,7 +117,7 @@ class _Run:
             history.steps += 1
             self.progress.advance(done)
         history.dev += self.judge(epoch + 1)
-        history.train.append(math.exp(-total / self.course.tokens))
+        history.train.append(self.course.measure(-total / self.course.tokens))
 
     def judge(self, epoch: int) -> list[float]:
         """Keep the learner's state if it is the best so far. Returns its dev perplexity, if there is one."""
@@ -131,9 +136,7 @@ class _Run:
             if broken
             else "a token's probability came out as zero or undefined, though the parameters are finite"
         )
-        raise BornlmError(
-            f"training stopped at {value} on {where}: {cause}; try another --seed, or --log-counts for extreme counts"
-        )
+        raise BornlmError(f"training stopped at {value} on {where}: {cause}; {self.course.remedy}")
 
     def save(self, checkpoint: Checkpoint) -> None:
         arrays = {f"best.{name}": array for name, array in self.best.items()}

@@ -8,8 +8,8 @@ from typing import Any
 class Progress:
     """Notes and a line an epoch; on a terminal, a bar as well."""
 
-    def __init__(self, shown: bool) -> None:
-        self._shown = shown
+    def __init__(self, shown: bool, measure: str = "perplexity") -> None:
+        self._shown, self._measure = shown, measure
         self._bar: Any = None
 
     def note(self, text: str) -> None:
@@ -17,8 +17,8 @@ class Progress:
             print(text, file=sys.stderr, flush=True)
 
     def epoch(self, epoch: int, epochs: int, train: float, dev: Sequence[float], seconds: float) -> None:
-        measured = "".join(f"  dev perplexity {value:.3f}" for value in dev)
-        self.note(f"epoch {epoch}/{epochs}  train perplexity {train:.3f}{measured}  {seconds:.1f} s")
+        measured = "".join(f"  dev {self._measure} {value:.3f}" for value in dev)
+        self.note(f"epoch {epoch}/{epochs}  train {self._measure} {train:.3f}{measured}  {seconds:.1f} s")
 
     def advance(self, done: float) -> None:
         if self._bar is None and self._shown and sys.stderr.isatty():

@@ -1,0 +1,182 @@
+"""`bornlm rewrite train | apply | eval | generate`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Exit, Option, Typer
+
+from bornlm import storage
+from bornlm.cli.options import InputPath, Json, ModelPath, with_layout
+from bornlm.cli.output import decimals, note, print_columns, print_header, print_lines, print_summary
+from bornlm.cli.saving import check_output, checkpoint_of, finish
+from bornlm.errors import BornlmError
+from bornlm.text import Layout, read_rows, source_name
+from bornlm.text.pairs import TableFormat, read_pairs
+
+if TYPE_CHECKING:
+    from bornlm.rewrite import Result, Transducer
+
+app = Typer(help="Rewrite sentences with a transducer that is trained on pairs.", rich_markup_mode=None)
+
+PairsPath = Annotated[str, Argument(metavar="PAIRS", help="A source, a tab and a target a line; - is standard input.")]
+Format = Annotated[TableFormat | None, Option(help="The format of the pairs. [default: csv for .csv, else tsv]")]
+Header = Annotated[bool, Option("--header", help="Skip the header, and any titles above it.")]
+Columns = Annotated[str | None, Option(metavar="SOURCE,TARGET", help="Two columns, by name or by number from 1.")]
+Backwards = Annotated[bool, Option("--backwards", help="Run a paper model's operator from targets to sources.")]
+
+
+@app.command()
+def train(
+    file: PairsPath,
+    output: Annotated[str, Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
+    dev: Annotated[str | None, Option(metavar="PAIRS", help="Chooses the best epoch. [default: held out]")] = None,
+    family: Annotated[Literal["routed", "paper"], Option(help="Our read-out, or Chen's.")] = "routed",
+    routes: Annotated[int | None, Option(metavar="T", help="routed: the routes. [default: by the fit]")] = None,
+    channels: Annotated[int | None, Option(metavar="A", help="routed: the channels. [default: by the fit]")] = None,
+    feedback: Annotated[
+        int | None, Option(metavar="WIDTH", help="routed: the filter's width, or 0 for none. [default: by the fit]")
+    ] = None,
+    extra_states: Annotated[
+        int | None, Option(metavar="N", help="paper: unmeasured states a word; 0 is Chen's own model. [default: 1]")
+    ] = None,
+    preparation: Annotated[
+        str | None, Option(metavar="JSON", help="paper: a file of energies, phases, times and mixing.")
+    ] = None,
+    epochs: Annotated[int | None, Option(help="The most epochs of an attempt. [default: fitted to the pairs]")] = None,
+    seed: Annotated[int, Option(help="One seed gives one model, on one machine.")] = 0,
+    resume: Annotated[bool, Option("--resume", help="Go on from MODEL.checkpoint after a killed run.")] = False,
+    quiet: Annotated[bool, Option("-q", "--quiet", help="Show no progress.")] = False,
+    format: Format = None,
+    header: Header = False,
+    columns: Columns = None,
+) -> None:
+    """Train a transducer. Ctrl-C keeps the best model so far."""
+    from bornlm import rewrite
+    from bornlm.rewrite.paper.preparation import read_preparation
+
+    check_output(output, file, dev, preparation)
+    model = rewrite.train(
+        _read(file, format, header, columns),
+        None if dev is None else _read(dev, format, header, columns),
+        family=family,
+        routes=routes,
+        channels=channels,
+        feedback=feedback,
+        extra_states=extra_states,
+        preparation=None if preparation is None else read_preparation(preparation),
+        epochs=epochs,
+        seed=seed,
+        checkpoint=checkpoint_of(output),
+        resume=resume,
+        progress=not quiet,
+    )
+    finish(model.save, output, model.training["interrupted"])
+
+
+@app.command()
+@with_layout()
+def apply(
+    model_path: ModelPath,
+    file: InputPath,
+    confidence: Annotated[bool, Option("--confidence", help="Add a tab and a confidence from 0 to 1.")] = False,
+    best: Annotated[
+        int | None, Option("-k", "--best", metavar="K", help="Print a table of each line's K best outputs.")
+    ] = None,
+    backwards: Backwards = False,
+    *,
+    layout: Layout,
+) -> None:
+    """Rewrite each line. A line that is refused gets an empty line and a message, and the exit status is 1."""
+    model, refused = _load(model_path, backwards), False
+    for index, rows in enumerate(read_rows(file, layout, every_row=True)):
+        results = model.best(rows.texts, 1 if best is None else best)
+        ids = [fields[0] for fields in rows.fields] if layout.format_of(file) == "kaldi" else None
+        for row, (line, text) in enumerate(zip(rows.line_numbers, rows.texts, strict=True)):
+            problem = results[row].refusal
+            if "\t" in text.strip():
+                problem = "it holds a tab, like a pair; give the sources alone, or pick them with --column 1"
+            if problem:
+                note(f"bornlm: error: {source_name(file)}, line {line}: {problem}")
+                refused, results[row] = True, results[row]._replace(outputs=())
+        if best is None:
+            _print_outputs(results, ids, confidence)
+        else:
+            if index == 0:
+                print_header(["line" if ids is None else "id", "rank", "output", "confidence"])
+            _print_table(results, ids or list(map(str, rows.line_numbers)))
+    if refused:
+        raise Exit(1)
+
+
+@app.command("eval")
+def evaluate(
+    model_path: ModelPath,
+    file: PairsPath,
+    as_json: Json = False,
+    backwards: Backwards = False,
+    format: Format = None,
+    header: Header = False,
+    columns: Columns = None,
+) -> None:
+    """Measure the share of pairs that are rewritten exactly. A refused source counts as wrong."""
+    model, pairs = _load(model_path, backwards), _read(file, format, header, columns)
+    evaluation = model.evaluate([(target, source) for source, target in pairs] if backwards else pairs)
+    print_summary(evaluation.summary(), as_json)
+
+
+@app.command()
+def generate(
+    corpus: Annotated[
+        str, Argument(metavar="CORPUS", help="simple, simple-distinct, conjugated, syllogisms or english-german.")
+    ],
+    size: Annotated[int | None, Option("-n", "--size", help="Print this many, drawn at random. [default: all]")] = None,
+    rest: Annotated[str | None, Option(metavar="FILE", help="Write the pairs that were not drawn here.")] = None,
+    seed: Annotated[int, Option(help="Chooses the draw.")] = 0,
+) -> None:
+    """Print the pairs of a miniature grammar."""
+    from bornlm import rewrite
+
+    drawn = rewrite.generate(corpus)
+    if size is not None:
+        drawn, others = rewrite.split(drawn, size, seed)
+        if rest is not None:
+            storage.check_writable(rest)
+            Path(rest).write_text("".join(f"{source}\t{target}\n" for source, target in others), "utf-8", newline="\n")
+    elif rest is not None:
+        raise BornlmError("--rest needs -n, the number of pairs to draw")
+    print_lines(list(map("\t".join, drawn)))
+
+
+def _read(file: str, format: TableFormat | None, header: bool, columns: str | None) -> list[tuple[str, str]]:
+    return read_pairs(file, format=format, header=header, columns=None if columns is None else columns.split(","))
+
+
+def _load(path: str, backwards: bool) -> "Transducer":
+    from bornlm import rewrite
+
+    model = rewrite.load(path)
+    if not backwards:
+        return model
+    if not isinstance(model, rewrite.PaperTransducer):
+        raise BornlmError(f"--backwards needs --family paper, and {path} is {model.family}; train with --columns 2,1")
+    return model.reversed()
+
+
+def _print_outputs(results: Sequence["Result"], ids: list[str] | None, confidence: bool) -> None:
+    lines = [
+        f"{result.text}\t{result.outputs[0].confidence:.6f}" if confidence and result.outputs else result.text
+        for result in results
+    ]
+    print_lines(lines if ids is None else [f"{name} {line}".rstrip() for name, line in zip(ids, lines, strict=True)])
+
+
+def _print_table(results: Sequence["Result"], labels: list[str]) -> None:
+    rows = [
+        (label, str(rank), *output)
+        for label, result in zip(labels, results, strict=True)
+        for rank, output in enumerate(result.outputs, 1)
+    ]
+    if rows:
+        *columns, confidences = zip(*rows, strict=True)
+        print_columns([*columns, decimals(confidences)])

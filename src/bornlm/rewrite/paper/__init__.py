@@ -1,0 +1,1 @@
+"""The paper family: the transducer of Chen (2002)."""

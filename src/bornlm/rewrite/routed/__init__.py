@@ -1,0 +1,1 @@
+"""The routed family: a time-varying read-out that handles repeated words."""

@@ -1,0 +1,112 @@
+"""What both families of transducer do: check a sentence, rewrite it, be measured and be saved."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+from bornlm import storage
+from bornlm.errors import BornlmError, whole_number
+from bornlm.rewrite.evaluation import Evaluation, tally
+from bornlm.rewrite.sentences import Pair, Sentence, Words, known_words, word_pairs, words_of
+from bornlm.text import Vocabulary
+from bornlm.text.lines import quote
+
+KIND = "sentence transducer"
+MOST_OUTPUTS = 1000
+
+
+class Output(NamedTuple):
+    text: str
+    confidence: float  # from 0 to 1: the probability (routed), or Chen's overlap score (paper)
+
+
+class Result(NamedTuple):
+    """A sentence's outputs, the best first; or none, and the reason."""
+
+    outputs: tuple[Output, ...]
+    refusal: str | None = None
+
+    @property
+    def text(self) -> str:
+        return self.outputs[0].text if self.outputs else ""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Transducer(ABC):
+    family: ClassVar[str]
+
+    source: Vocabulary
+    target: Vocabulary
+    training: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"<{self.family} transducer from {len(self.source_ids)} words to {len(self.target_ids)}>"
+
+    @cached_property
+    def source_ids(self) -> dict[str, int]:
+        return known_words(self.source)
+
+    @cached_property
+    def target_ids(self) -> dict[str, int]:
+        return known_words(self.target)
+
+    def best(self, sentences: Iterable[Sentence], k: int = 1) -> list[Result]:
+        """Up to k outputs for each sentence. A blank sentence has none, and is not refused."""
+        k = whole_number("the number of outputs", k, 1, MOST_OUTPUTS)
+        if isinstance(sentences, str):
+            raise BornlmError("give a list of sentences, not one string")
+        return self._best(list(map(words_of, sentences)), k)
+
+    def apply(self, sentences: Iterable[Sentence]) -> list[str]:
+        """The best output of each sentence. A refusal raises; `best` reports it instead."""
+        results = self.best(sentences)
+        for number, result in enumerate(results, 1):
+            if result.refusal:
+                raise BornlmError(f"sentence {number}: {result.refusal}")
+        return [result.text for result in results]
+
+    def evaluate(self, pairs: Iterable[Pair]) -> Evaluation:
+        checked = word_pairs(pairs)
+        results = self._best([source for source, _ in checked], 1)
+        outputs = [None if result.refusal else result.text for result in results]
+        return tally(checked, outputs, [self.can_express(target) for _, target in checked])
+
+    def can_express(self, target: Sentence) -> bool:
+        """Whether any values of the parameters could make this the output."""
+        words = words_of(target)
+        return all(word in self.target_ids for word in words) and self._can_output(words)
+
+    def save(self, path: storage.PathLike) -> None:
+        header, arrays = self._contents()
+        vocabularies = {"source": asdict(self.source), "target": asdict(self.target)}
+        storage.write(path, KIND, {"family": self.family, **vocabularies, "training": self.training, **header}, arrays)
+
+    def _best(self, sentences: Sequence[Words], k: int) -> list[Result]:
+        results = {words: Result((), self._refusal(words)) for words in dict.fromkeys(sentences)}
+        if accepted := [words for words, result in results.items() if words and not result.refusal]:
+            results.update(zip(accepted, self._decode(accepted, k), strict=True))
+        return [results[words] for words in sentences]
+
+    def _refusal(self, words: Words) -> str | None:
+        if not all(map(self.source_ids.__contains__, words)):
+            unknown = list(dict.fromkeys(word for word in words if word not in self.source_ids))
+            listing = ", ".join(map(quote, unknown[:5])) + ", ..." * (len(unknown) > 5)
+            return f"training never saw the source word{'s' * (len(unknown) > 1)} {listing}"
+        if len(words) > self.longest_source:
+            return f"the sentence has {len(words)} words, and this model handles up to {self.longest_source}"
+        return None
+
+    @property
+    @abstractmethod
+    def longest_source(self) -> int: ...
+
+    @abstractmethod
+    def _decode(self, sentences: Sequence[Words], k: int) -> list[Result]: ...
+
+    @abstractmethod
+    def _can_output(self, words: Words) -> bool: ...
+
+    @abstractmethod
+    def _contents(self) -> storage.Contents: ...
