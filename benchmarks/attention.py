@@ -101,32 +101,31 @@ class Attention(nn.Module):
         return [" ".join(words[index] for index in path if index > END) for path in paths[::beam].tolist()]
 
 
-def train(pairs: Pairs, dev: Pairs, settings: Settings, enough: Callable[[Attention], bool] | None = None) -> Attention:
-    """AdamW with a linear decay. Keeps the epoch of least dev loss, or stops at the first that is `enough`."""
+def train(
+    pairs: Pairs, dev: Pairs | None, settings: Settings, enough: Callable[[Attention], bool] | None = None
+) -> Attention:
+    """AdamW with a linear decay. Keeps the epoch of least dev loss, or the last; or stops once it is `enough`."""
     torch.manual_seed(settings.seed)
     random, model = np.random.default_rng(settings.seed), Attention(pairs, settings)
     sources, targets = model.encode_pairs(pairs)
-    held_out, lengths = model.encode_pairs(dev), (targets != PAD).sum(1).numpy()
+    lengths, steps = (targets != PAD).sum(1).numpy(), -(-len(pairs) // settings.batch)
     optimiser = torch.optim.AdamW(model.parameters(), settings.rate, weight_decay=settings.decay, fused=True)
-    steps = -(-len(pairs) // settings.batch)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / 10, 1, (1 - step / (steps * settings.epochs)) / 0.6)
     )
-    least, best = torch.inf, None
+    least, best = torch.inf, model
     for _ in range(settings.epochs):
-        model.train()
         batches = np.array_split(np.argsort(lengths + 4 * random.random(len(pairs))), steps)  # little padding
         for index in random.permutation(steps):
+            model.train()
             optimiser.zero_grad()
             model.loss(sources[batches[index]], targets[batches[index]], settings.smoothing).backward()
             nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimiser.step()
             schedule.step()
-        model.eval()
-        if enough and enough(model):
-            return model
+            if enough and schedule.last_epoch % 50 == 0 and enough(model):
+                return model
         with torch.no_grad():
-            if (loss := model.loss(*held_out)) < least:
-                least, best = loss, copy.deepcopy(model.state_dict())
-    model.load_state_dict(best)
-    return model
+            if dev and (loss := model.eval().loss(*model.encode_pairs(dev))) < least:
+                least, best = loss, copy.deepcopy(model)
+    return best

@@ -7,7 +7,7 @@ from bornlm.training.loop import State
 
 ITERATIONS = 25  # of conjugate gradient, in a step
 START = 0.01  # the scale of the random start
-PENALTY = 0.0
+STALLED = 1e-5  # a step that lowers the mean error by less is the last
 
 
 def hermitian(parameters: Array) -> Array:
@@ -38,6 +38,11 @@ class PaperLearner:
     def __init__(self, inputs: Array, targets: Array, dimension: int, random: np.random.Generator) -> None:
         self._inputs, self._targets = inputs, targets
         self.parameters = random.normal(0, START, (dimension, dimension))
+        self._errors = np.array([2.0, 1.0])  # the mean error after each of the last two steps
+
+    @property
+    def converged(self) -> bool:
+        return bool(self._errors[0] - self._errors[1] < STALLED)
 
     def step(self, batch: None, count: int, pace: float) -> float:
         """A run of Polak-Ribiere iterations on all the pairs. Returns minus their error."""
@@ -45,14 +50,15 @@ class PaperLearner:
 
         def objective(flat: Array) -> tuple[float, Array]:
             value, gradient = error(flat.reshape(self.parameters.shape), self._inputs, self._targets)
-            return value + PENALTY * flat @ flat, gradient.ravel() + 2 * PENALTY * flat
+            return value, gradient.ravel()
 
         found = minimize(objective, self.parameters.ravel(), jac=True, method="CG", options={"maxiter": ITERATIONS})
         self.parameters = found.x.reshape(self.parameters.shape)
-        return -error(self.parameters, self._inputs, self._targets)[0]
+        self._errors = np.array([self._errors[1], found.fun / len(self._inputs)])
+        return -float(found.fun)
 
     def state(self) -> State:
-        return {"hamiltonian": self.parameters.copy()}
+        return {"hamiltonian": self.parameters.copy(), "errors": self._errors}
 
     def restore(self, state: State) -> None:
-        self.parameters = state["hamiltonian"].copy()
+        self.parameters, self._errors = state["hamiltonian"].copy(), state["errors"]

@@ -1,6 +1,6 @@
 """Feedback: a filter in front of the measurement, set by the source and by the words already measured.
 
-It is a classical network with one hidden layer. Its input is a sum of word embeddings, each multiplied by a
+It is a classical network with two hidden layers. Its input is a sum of word embeddings, each multiplied by a
 gate for the place where the word stands.
 """
 
@@ -17,8 +17,15 @@ class Feedback(NamedTuple):
     gate: Array  # [places, width]
     hidden: Array  # [width, units]
     hidden_bias: Array  # [units]
+    second: Array  # [units, units]: a residual layer
     output: Array  # [units, target words]
     output_bias: Array  # [target words]
+
+
+class Dropout(NamedTuple):
+    units: float  # the share of the inputs and hidden units that is dropped
+    words: float  # and of the words
+    random: np.random.Generator
 
 
 class Activity(NamedTuple):
@@ -27,7 +34,9 @@ class Activity(NamedTuple):
     words: Array
     places: Array
     inputs: Array
-    units: Array
+    first: Array
+    second: Array
+    scale: float  # of what dropout kept
     gains: Array
 
 
@@ -35,35 +44,50 @@ def place_count(longest_source: int, steps: int) -> int:
     return 2 * longest_source + 2 * steps + 1
 
 
-def run(
-    net: Feedback, sources: Array, outputs: Array, step: Array, masks: tuple[Array, Array] | None = None
-) -> Activity:
-    """The gain of each word, for rows that have written `outputs[row, :step[row]]`. `masks` are dropout's."""
+def run(net: Feedback, sources: Array, outputs: Array, step: Array, dropout: Dropout | None = None) -> Activity:
+    """The gain of each word, for rows that have written `outputs[row, :step[row]]`."""
     words, places = _sites(net, sources, outputs, step)
-    inputs = np.zeros((len(words), net.embedding.shape[1]), net.embedding.dtype)
+    dropped = round(256 * dropout.units) if dropout else 0
+    scale = 256 / (256 - dropped)
+
+    def thin(layer: Array) -> Array:
+        if dropout:  # random bytes are several times quicker to draw than floats
+            layer *= np.frombuffer(dropout.random.bytes(layer.size), np.uint8).reshape(layer.shape) >= dropped
+            layer *= scale
+        return layer
+
+    if dropout:
+        words[:, :-1] *= dropout.random.random(words[:, :-1].shape) >= dropout.words
+    inputs = np.zeros((len(words), net.embedding.shape[1]), np.float32)
     _gather(net.embedding, net.gate, words, places, inputs)
-    if masks:
-        inputs *= masks[0]
-    units = np.maximum(inputs @ net.hidden + net.hidden_bias, 0)
-    if masks:
-        units *= masks[1]
-    logits = units @ net.output
+    first = thin(np.maximum(thin(inputs) @ net.hidden + net.hidden_bias, 0))
+    second = thin(np.maximum(first @ net.second, 0))
+    logits = (first + second) @ net.output
     logits += net.output_bias
     logits -= logits.max(1, keepdims=True)
-    return Activity(words, places, inputs, units, np.exp(np.maximum(logits, -40, out=logits), out=logits))
+    gains = np.exp(np.maximum(logits, -40, out=logits), out=logits)
+    return Activity(words, places, inputs, first, second, scale, gains)
 
 
-def pull_back(net: Feedback, activity: Activity, masks: tuple[Array, Array], slope: Array, into: Feedback) -> None:
+def pull_back(net: Feedback, activity: Activity, slope: Array, into: Feedback) -> None:
     """From the gradient for the log gains to that for the parameters. `into` starts at zero."""
-    np.matmul(activity.units.T, slope, out=into.output)
+    words, places, inputs, first, second, scale, _ = activity
+
+    def through(layer: Array, slope: Array) -> Array:
+        """A unit is zero if dropout or the rectifier stopped it."""
+        slope = slope * (layer != 0)
+        slope *= scale
+        return slope
+
+    np.matmul((first + second).T, slope, out=into.output)
     slope.sum(0, out=into.output_bias)
     slope = slope @ net.output.T
-    slope *= masks[1]
-    slope *= activity.units > 0
-    np.matmul(activity.inputs.T, slope, out=into.hidden)
+    second_slope = through(second, slope)
+    np.matmul(first.T, second_slope, out=into.second)
+    slope = through(first, slope + second_slope @ net.second.T)
+    np.matmul(inputs.T, slope, out=into.hidden)
     slope.sum(0, out=into.hidden_bias)
-    slope = slope @ net.hidden.T * masks[0]
-    _scatter(net.embedding, net.gate, activity.words, activity.places, slope, into.embedding, into.gate)
+    _scatter(net.embedding, net.gate, words, places, through(inputs, slope @ net.hidden.T), into.embedding, into.gate)
 
 
 def _sites(net: Feedback, sources: Array, outputs: Array, step: Array) -> tuple[Array, Array]:

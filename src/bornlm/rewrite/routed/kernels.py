@@ -48,14 +48,15 @@ def sweep(
     gradients: tuple[Array, Array, Array],
     sources: Array,
     targets: Array,
+    logprobs: Array,
     routes: Array,
     gains: Array,
     gain_gradient: Array,
     scratch: Array,
     margin: float,
     learn: bool,
-) -> float:
-    """The pairs' log-probability; with `learn`, its gradient is added to `gradients`.
+) -> None:
+    """Fill in each pair's log-probability; with `learn`, the gradient of their sum is added to `gradients`.
 
     `parameters` are position, constant and lexicon. `routes[n, t]` comes in as the log prior and leaves as the
     posterior. `gains` has a row for each target token, or one row for all; `gain_gradient` is for their logarithms.
@@ -64,7 +65,7 @@ def sweep(
     position, constant, lexicon = parameters
     position_gradient, constant_gradient, lexicon_gradient = gradients
     amplitudes, intensity, slope = scratch[2:], scratch[0], scratch[1]
-    stride, first, logprob = int(len(gains) > 1), 0, 0.0
+    stride, first = int(len(gains) > 1), 0
     for n in range(len(sources)):
         source, steps, scores = sources[n, : _length(sources[n])], _length(targets[n]) + 1, routes[n]
         likeliest, best = 0, -np.inf
@@ -84,7 +85,7 @@ def sweep(
         for t in range(len(scores)):
             scores[t] = 0 if scores[t] < best - margin else math.exp(scores[t] - best)
             mass += scores[t]
-        logprob += best + math.log(mass)
+        logprobs[n] = best + math.log(mass)
 
         for t in range(len(scores)):
             scores[t] /= mass
@@ -115,15 +116,13 @@ def sweep(
                             into[w] += weight * pull[w]
                         position_gradient[t, j, a, k] += overlap
         first += steps
-    return logprob
 
 
 @kernel
-def adam(values: Array, gradient: Array, moments: Array, rate: float, shrink: float, count: int) -> None:
-    """One AdamW step up the gradient, which it clears. All arrays are flat; `moments` has two rows."""
+def adam(values: Array, gradient: Array, mean: Array, square: Array, rate: float, shrink: float, count: int) -> None:
+    """One AdamW step up the gradient, which it clears. The arrays are flat."""
     kind = values.dtype.type
     step, keep = kind(rate * math.sqrt(1 - 0.99**count) / (1 - 0.9**count)), kind(1 - shrink)
-    mean, square = moments[0], moments[1]
     for i in range(len(values)):
         # The small constants keep all three clear of subnormal numbers, which are slow.
         mean[i] = kind(0.9) * mean[i] + kind(0.1) * gradient[i] + kind(1e-20)

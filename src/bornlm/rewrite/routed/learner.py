@@ -14,6 +14,9 @@ from bornlm.rewrite.sentences import Encoded
 from bornlm.training.loop import State
 
 MARGIN = 7.0  # training ignores a route that is e^7 times less likely than the best
+SPLIT_EVERY = 50  # steps
+MISFIT = 0.05  # a route is worth splitting if its pairs lose more than this, in nats each
+DENSE = 4_000_000  # in a lexicon with more entries, a step changes only the rows of the batch's words
 _VECTOR = 32  # target words are padded to a multiple of this, which spares the kernel its scalar loops
 
 
@@ -31,6 +34,7 @@ class Recipe(NamedTuple):
     feedback_rate: float = 0.005
     feedback_decay: float = 0.1
     dropout: float = 0.2
+    word_dropout: float = 0.0
 
 
 class Shape(NamedTuple):
@@ -43,25 +47,49 @@ class Shape(NamedTuple):
 
 
 class RoutedLearner:
-    def __init__(self, shape: Shape, size: Size, recipe: Recipe, seed: list[int], dtype: type = np.float32) -> None:
+    def __init__(self, shape: Shape, size: Size, recipe: Recipe, seed: list[int]) -> None:
         self._words, self._recipe, self._seed = shape.target_words, recipe, seed
         random = np.random.default_rng(seed)
         start = _start_routes(shape, size, random)._asdict()
         if size.feedback:
             start |= _start_feedback(shape, size.feedback, random)._asdict()
-        self.values = {name: array.astype(dtype) for name, array in start.items()}
+        self.values = {name: array.astype(np.float32) for name, array in start.items()}
         self.gradients = {name: np.zeros_like(array) for name, array in self.values.items()}
-        self._moments = {name: np.zeros((2, array.size), dtype) for name, array in self.values.items()}
+        self._moments = {name: np.zeros((2, *array.shape), np.float32) for name, array in self.values.items()}
+        self._tally = np.zeros((2, size.routes))  # each route's recent share of the pairs, and of the loss
         self._routes, self._net = _parts(self.values)
-        self._scratch = np.zeros((size.channels + 2, self._routes.lexicon.shape[2]), dtype)
+        self._scratch = np.zeros((size.channels + 2, self._routes.lexicon.shape[2]), np.float32)
 
     def step(self, batch: Encoded, count: int, pace: float) -> float:
-        logprob, recipe = self.logprob(batch, np.random.default_rng([*self._seed, count])), self._recipe
+        random, recipe = np.random.default_rng([*self._seed, count]), self._recipe
+        logprob = self.logprob(batch, random)
         for name, values in self.values.items():
             rate, decay = recipe[:2] if name in Routes._fields else recipe[2:4]
-            rate *= pace
-            adam(values.ravel(), self.gradients[name].ravel(), self._moments[name], rate, rate * decay, count)
+            arrays = values, self.gradients[name], *self._moments[name]
+            sparse = name == "lexicon" and values.size > DENSE
+            for rows in np.unique(batch.sources) if sparse else [...]:
+                adam(*(array[rows].ravel() for array in arrays), rate * pace, rate * pace * decay, count)
+        if count % SPLIT_EVERY == 0 and pace > 0.5 and not self._net:
+            self._split(random)
         return logprob
+
+    def _split(self, random: np.random.Generator) -> None:
+        """Make each idle route a noisy copy of one that fits its pairs badly, so that the two can share them out.
+
+        Left alone, a few routes win all the pairs early, and cannot then learn agreement. The copy takes Adam's
+        moments too: without them its first steps are so large that it loses again.
+        """
+        (use, loss), routes = self._tally, self._routes
+        idle = np.flatnonzero(use < 1e-3 * use.sum())
+        poor = [route for route in np.argsort(-loss) if loss[route] > MISFIT * use[route] and route not in idle]
+        for new, old in zip(idle, poor, strict=False):
+            for name, axis in (("position", 0), ("constant", 0), ("control", 1)):
+                for array in (self.values[name], *self._moments[name]):
+                    array.swapaxes(0, axis)[new] = array.swapaxes(0, axis)[old]
+            for route in (new, old):
+                routes.position[route] += random.normal(0, 0.01, routes.position.shape[1:])
+            routes.constant[new] *= np.exp(random.normal(0, 0.5, routes.constant.shape[1:]))
+            self._tally[:, new] = self._tally[:, old] = self._tally[:, old] / 2
 
     def logprob(self, batch: Encoded, random: np.random.Generator | None = None, margin: float = MARGIN) -> float:
         """The pairs' log-probability. Given `random`, for dropout, it also fills in `gradients`."""
@@ -70,27 +98,23 @@ class RoutedLearner:
         gains[:, : self._words] = 1
         if net:
             rows, step = np.nonzero(np.arange(batch.targets.shape[1]) <= np.count_nonzero(batch.targets, 1)[:, None])
-            masks = random and (self._mask(len(rows), net.hidden.shape[0], random), self._mask(len(rows), net.hidden.shape[1], random))
-            activity = feedback.run(net, batch.sources[rows], batch.targets[rows], step, masks)
+            dropout = random and feedback.Dropout(self._recipe.dropout, self._recipe.word_dropout, random)
+            activity = feedback.run(net, batch.sources[rows], batch.targets[rows], step, dropout)
             gains[:, : self._words] = activity.gains
         gain_slope, posterior = np.zeros_like(gains), log_prior(routes, batch.sources)
         prior = np.exp(np.maximum(posterior, -30))
-        logprob = sweep(
-            routes[:3], into[:3], *batch, posterior, gains, gain_slope, self._scratch, margin, random is not None
-        )
+        logprobs, learn = np.empty(len(posterior)), random is not None
+        sweep(routes[:3], into[:3], *batch, logprobs, posterior, gains, gain_slope, self._scratch, margin, learn)
         if random:
+            self._tally *= 0.8
+            self._tally += posterior.sum(0), -logprobs @ posterior
             slope = posterior - prior
             np.matmul(cues(routes, batch.sources).T, slope, out=into.control)
             np.add.at(into.cue, batch.sources, (slope @ routes.control.T).reshape(*batch.sources.shape, -1))
-        if net and net_into and masks:
+        if net and net_into and random:
             gain_slope[np.abs(gain_slope) < 1e-12] = 0  # their products would be subnormal, and slow
-            feedback.pull_back(net, activity, masks, gain_slope[:, : self._words], net_into)
-        return float(logprob)
-
-    def _mask(self, rows: int, columns: int, random: np.random.Generator) -> Array:
-        dropped = round(256 * self._recipe.dropout)
-        kept = np.frombuffer(random.bytes(rows * columns), np.uint8).reshape(rows, columns) >= dropped
-        return kept * np.float32(256 / (256 - dropped))
+            feedback.pull_back(net, activity, gain_slope[:, : self._words], net_into)
+        return float(logprobs.sum())
 
     def state(self) -> State:
         return {name: array.copy() for name, array in self._changing().items()}
@@ -100,7 +124,8 @@ class RoutedLearner:
             array[...] = state[name]
 
     def _changing(self) -> State:
-        return self.values | {f"{name}.moments": array for name, array in self._moments.items()}
+        moments = {f"{name}.moments": array for name, array in self._moments.items()}
+        return self.values | moments | {"tally": self._tally}
 
     def export(self) -> State:
         arrays = {name: array.copy() for name, array in self.values.items()}
@@ -135,6 +160,7 @@ def _start_feedback(shape: Shape, width: int, random: np.random.Generator) -> Fe
         gate=random.normal(0.7, 0.3, (feedback.place_count(shape.longest_source, shape.steps), width)),
         hidden=random.normal(0, width**-0.5, (width, 2 * width)),
         hidden_bias=np.zeros(2 * width),
+        second=random.normal(0, 0.5 * (2 * width) ** -0.5, (2 * width, 2 * width)),
         output=random.normal(0, 0.02, (2 * width, shape.target_words)),
         output_bias=np.zeros(shape.target_words),
     )

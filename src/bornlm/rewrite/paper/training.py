@@ -1,0 +1,58 @@
+"""Training the paper family."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+
+from bornlm.errors import BornlmError, BornlmWarning
+from bornlm.rewrite.paper.learner import PaperLearner, error, hermitian
+from bornlm.rewrite.paper.model import PaperTransducer, basis_of
+from bornlm.rewrite.paper.preparation import Preparation, Preparer
+from bornlm.rewrite.task import Task, WordPairs, exact_match
+from bornlm.training.loop import Course, fit
+
+EPOCHS = 20
+MOST_STATES = 2000  # an iteration diagonalises a matrix of this size
+
+
+def train_paper(task: Task) -> PaperTransducer:
+    settings, basis = task.settings, basis_of(task.source, task.target)
+    preparation = settings.preparation or Preparation()
+    extra_states = 1 if settings.extra_states is None else settings.extra_states
+    if (dimension := len(basis) * (1 + extra_states)) > MOST_STATES:
+        problem = f"{len(basis):,} words need {dimension:,} states, and the paper family handles up to {MOST_STATES:,}"
+        raise BornlmError(f"{problem}; use --family routed")
+    task.check_lengths(preparation.longest, "the preparation")
+    if repeating := sum(len(set(target)) < len(target) for _, target in task.pairs):
+        problem = f"{repeating:,} of the {len(task.pairs):,} targets repeat a word, which --family paper cannot output"
+        warnings.warn(problem, BornlmWarning, stacklevel=3)
+    preparer = Preparer(preparation, basis)
+
+    def states(pairs: WordPairs) -> list[np.ndarray]:
+        return [np.array([preparer.state(words) for words in side]) for side in zip(*pairs, strict=True)]
+
+    inputs, targets = states(task.pairs)
+    learner = PaperLearner(inputs, targets, dimension, np.random.default_rng(settings.seed))
+    dev = states(task.usable_dev(preparation.longest, preparation.longest))
+    course = Course(
+        batches=lambda epoch: [None],
+        epochs=settings.epochs or EPOCHS,
+        tokens=len(task.pairs),
+        dev_perplexity=(lambda: error(learner.parameters, *dev)[0] / len(dev[0])) if dev else None,
+        finished=lambda: learner.converged,
+        measure=float,
+        remedy="try another --seed",
+    )
+    history = fit(learner, course, task.progress, task.checkpoint)
+    model = PaperTransducer(task.source, task.target, {}, hermitian(learner.parameters), preparation)
+    record = {
+        "extra_states": extra_states,
+        "train_errors": history.train,
+        "dev_errors": history.dev,
+        "best_epoch": history.best_epoch,
+        "train_exact_match": exact_match(model, task.pairs, 200),
+        "interrupted": history.interrupted,
+    }
+    task.progress.note(f"It rewrites {record['train_exact_match']:.1%} of the training pairs exactly.")
+    return replace(model, training=record)

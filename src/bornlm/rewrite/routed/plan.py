@@ -1,0 +1,54 @@
+"""Which models to try, in order, until one fits the pairs."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+from bornlm.errors import BornlmError
+from bornlm.rewrite.routed.learner import Recipe, Shape, Size
+from bornlm.rewrite.task import Settings
+
+MOST_PARAMETERS = 100_000_000  # training holds about 30 bytes for each
+LARGE = 1000  # pairs
+
+
+class Attempt(NamedTuple):
+    size: Size
+    recipe: Recipe
+    batch: int  # pairs in a step
+    steps: int  # in an epoch
+    epochs: int
+
+
+def attempts(settings: Settings, shape: Shape, pairs: int, patterns: int) -> list[Attempt]:
+    """First routes alone, ever more of them; then a few routes with feedback.
+
+    `patterns` counts the combinations of source and target length, since most need a route of their own.
+    """
+    planned = []
+    if not settings.feedback:
+        routes, steps = min(2 * patterns, 16), 100 if pairs < LARGE else min(max(pairs // 32, 200), 400)
+        for factor, channels, total in ((1, 4, 400), (2, 4, 600), (4, 6, 800)):
+            planned.append(Attempt(Size(factor * routes, channels), Recipe(), 32, steps, max(2, round(total / steps))))
+    if settings.feedback != 0:
+        width = settings.feedback or 32 * min(max(round(math.sqrt(pairs / 200)), 1), 8)
+        if pairs < LARGE:
+            planned += [Attempt(Size(4, 3, width), Recipe(), 32, 100, 5)] * 2
+        else:
+            recipe = Recipe(0.005, 0.3, feedback_rate=0.006, feedback_decay=0.3, dropout=0.25, word_dropout=0.07)
+            planned.append(Attempt(Size(4, 2, width), recipe, 64, max(pairs // 64, 50), 15))
+
+    given = {name: value for name in ("routes", "channels") if (value := getattr(settings, name))}
+    planned = [one._replace(size=replace(one.size, **given), epochs=settings.epochs or one.epochs) for one in planned]
+    least = min(_parameters(one.size, shape) for one in planned)
+    if least > MOST_PARAMETERS:
+        raise BornlmError(
+            f"{len(shape.twins) - 1:,} source and {shape.target_words - 1:,} target words need {least:,} parameters, "
+            f"and the limit is {MOST_PARAMETERS:,}; split rare words into pieces, or leave out their pairs"
+        )
+    return [one for one in planned if _parameters(one.size, shape) <= MOST_PARAMETERS]
+
+
+def _parameters(size: Size, shape: Shape) -> int:
+    lexicon = len(shape.twins) * size.channels * shape.target_words
+    return lexicon + size.routes * shape.steps * (shape.target_words + size.channels * shape.longest_source)
