@@ -1,6 +1,6 @@
 """The transducer's accuracy and speed, beside a small attention model.
 
-    python benchmarks/rewrite.py DATA [--only grammars decoder passive translation commands]
+    python benchmarks/rewrite.py DATA [--only PART...]
 
 DATA holds pairs-passive and pairs-english-german, each with train.tsv, dev.tsv and test.tsv.
 """
@@ -28,8 +28,9 @@ Pairs = list[tuple[str, str]]
 SPLITS = range(10)  # settings were chosen on the splits from 100
 GRAMMARS = {"simple-distinct": 40, "simple": 40, "conjugated": 56, "syllogisms": 40, "english-german": 120}
 # The peer's settings, chosen on dev pairs.
-ON_GRAMMARS = attention.Settings(width=64, dropout=0.1, rate=0.01, batch=32, epochs=100)
-ON_PASSIVE = attention.Settings(width=64, dropout=0.0, smoothing=0.0, rate=0.01, batch=32, epochs=10)
+ON_GRAMMARS = attention.Settings(width=32, dropout=0.2, smoothing=0.0, rate=0.02, batch=32, epochs=75)
+ON_PASSIVE = attention.Settings(width=32, dropout=0.1, smoothing=0.0, rate=0.02, batch=32)
+PASSIVE_STEPS = 600
 ON_TRANSLATION = attention.Settings(dropout=0.3, rate=0.008, epochs=15)
 
 
@@ -93,7 +94,7 @@ def decoder(data: Path) -> None:
 def passive(data: Path) -> None:
     """The peer is stopped as soon as it has 99% of 200 dev pairs, and its time leaves those checks out."""
     train, dev, test = read(data / "pairs-passive")
-    for size in (50, 100, 200, 400, 800, len(train)):
+    for size in (100, 200, 400, 800, len(train)):
         for name in ("routed", "attention"):
             matches, seconds = [], []
             for seed in range(3):
@@ -116,7 +117,7 @@ def peer_until_fitted(pairs: Pairs, dev: Pairs, seed: int) -> tuple[attention.At
         checks.append(spent)
         return match > 0.99
 
-    settings = replace(ON_PASSIVE, seed=seed, epochs=max(1, ON_PASSIVE.epochs * 3200 // len(pairs)))
+    settings = replace(ON_PASSIVE, seed=seed, epochs=round(PASSIVE_STEPS / -(-len(pairs) // ON_PASSIVE.batch)))
     model, spent = timed(attention.train, pairs, None, settings, enough)
     return model, spent - sum(checks)
 

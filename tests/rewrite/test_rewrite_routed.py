@@ -9,6 +9,7 @@ import pytest
 from bornlm import BornlmError, BornlmWarning, rewrite
 from bornlm.rewrite.routed.learner import Recipe, RoutedLearner, Shape, Size
 from bornlm.rewrite.routed.model import RoutedTransducer
+from bornlm.rewrite.routed.routes import Routes, committee
 from bornlm.rewrite.sentences import Encoded
 from bornlm.text import Vocabulary
 
@@ -17,8 +18,11 @@ PAIRS = Encoded(np.int32([[1, 2, 3], [3, 3, 0], [2, 0, 0]]), np.int32([[2, 1, 1,
 SIZES = [Size(1, 1), Size(3, 2), Size(2, 2, feedback=4)]
 
 
-def random_learner(size, dropout=0.0):
-    learner, random = RoutedLearner(SHAPE, size, Recipe(dropout=dropout, word_dropout=dropout), [0]), np.random.default_rng(1)
+def random_learner(size, dropout=0.0, seed=1):
+    learner, random = (
+        RoutedLearner(SHAPE, size, Recipe(dropout=dropout, word_dropout=dropout), [0]),
+        np.random.default_rng(seed),
+    )
     for values in learner.values.values():
         values += random.normal(0, 0.3, values.shape)
     return learner
@@ -101,6 +105,18 @@ def test_the_search_equals_enumeration(size):
         assert [output.confidence for output in result.outputs] == pytest.approx([p for _, p in expected[:k]], 1e-4)
 
 
+def test_a_committee_is_the_even_mixture_of_its_members():
+    members = [random_learner(SIZES[1], seed=seed).export() for seed in range(3)]
+    for arrays in members:
+        arrays["constant"][:, -1, 0] = 1000
+    (result,) = transducer(committee([Routes(**arrays) for arrays in members])._asdict()).best(["c a"], 14)
+    assert len(result.outputs) == 14
+    for text, confidence in result.outputs:
+        target = [*(" xy".index(word) for word in text.split()), 0]
+        expected = np.mean([literal_probability(arrays, np.array([3, 1, 0]), target) for arrays in members])
+        assert confidence == pytest.approx(expected, rel=1e-4)
+
+
 def test_an_output_that_does_not_end_is_refused():
     arrays = random_learner(SIZES[1]).export()
     arrays["constant"][:, :, 1] = 1000
@@ -150,10 +166,10 @@ def test_a_source_with_two_targets_gets_both_with_their_frequencies():
     assert (first.confidence, second.confidence) == pytest.approx((0.75, 0.25), abs=0.03)
 
 
-@pytest.mark.parametrize("stop", [150, 450])
+@pytest.mark.parametrize("stop", [150, 350])
 def test_an_interrupted_run_resumes_to_the_same_model(stop, tmp_path, monkeypatch):
-    """The first attempt takes 300 steps and cannot fit, so step 450 is in the second."""
-    pairs, options = rewrite.generate("conjugated")[::5], {"routes": 1, "channels": 1, "feedback": 0, "epochs": 3}
+    """No run can fit, so there are six of 200 steps. Each stop leaves one epoch of a run saved."""
+    pairs, options = rewrite.generate("conjugated")[::5], {"routes": 1, "channels": 1, "feedback": 0, "epochs": 2}
     whole, step, calls = rewrite.train(pairs, **options), RoutedLearner.step, iter(range(10**6))
 
     def interrupted(*arguments):
@@ -168,7 +184,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(stop, tmp_path, monkeypatc
         rewrite.train(pairs[1:], **options, checkpoint=tmp_path / "saved", resume=True)
     before = next(calls)
     resumed = rewrite.train(pairs, **options, checkpoint=tmp_path / "saved", resume=True)
-    assert next(calls) - before - 1 == 800
+    assert next(calls) - before - 1 == 1100
     assert resumed.training == whole.training
     assert all(np.array_equal(resumed.arrays[name], array) for name, array in whole.arrays.items())
 

@@ -18,22 +18,28 @@ class Attempt(NamedTuple):
     batch: int  # pairs in a step
     steps: int  # in an epoch
     epochs: int
+    members: int = 1  # restarts that must fit
+    failures: int = 1  # and that may fail before the next size is tried
 
 
 def attempts(settings: Settings, shape: Shape, pairs: int, patterns: int) -> list[Attempt]:
     """First routes alone, ever more of them; then a few routes with feedback.
 
-    `patterns` counts the combinations of source and target length, since most need a route of their own.
+    `patterns` counts the combinations of source and target length, since most need a route of their own. A few
+    pairs can be fitted by a wrong rule, but seldom twice by the same one, so a small corpus gets a committee.
     """
     planned = []
     if not settings.feedback:
         routes, steps = min(2 * patterns, 16), 100 if pairs < LARGE else min(max(pairs // 32, 200), 400)
-        for factor, channels, total in ((1, 4, 400), (2, 4, 600), (4, 6, 800)):
-            planned.append(Attempt(Size(factor * routes, channels), Recipe(), 32, steps, max(2, round(total / steps))))
+        ladder = [(1, 4, 400), (2, 4, 600), (4, 6, 800)]
+        # With few patterns, the last rung would only learn the pairs by heart, where feedback finds the rule.
+        for factor, channels, total in ladder if patterns > 8 or settings.feedback == 0 else ladder[:2]:
+            attempt = Attempt(Size(factor * routes, channels), Recipe(), 32, steps, max(2, round(total / steps)))
+            planned.append(attempt._replace(members=3, failures=2) if pairs < LARGE else attempt)
     if settings.feedback != 0:
         width = settings.feedback or 32 * min(max(round(math.sqrt(pairs / 200)), 1), 8)
         if pairs < LARGE:
-            planned += [Attempt(Size(4, 3, width), Recipe(), 32, 100, 5)] * 2
+            planned.append(Attempt(Size(4, 3, width), Recipe(), 32, 100, 5, failures=2))
         else:
             recipe = Recipe(0.005, 0.3, feedback_rate=0.006, feedback_decay=0.3, dropout=0.25, word_dropout=0.07)
             planned.append(Attempt(Size(4, 2, width), recipe, 64, max(pairs // 64, 50), 15))

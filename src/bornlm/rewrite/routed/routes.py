@@ -7,6 +7,7 @@
 The gain is 1 without feedback. Word 0 ends the sentence.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ class Routes(NamedTuple):
     constant: Array  # [routes, steps, target words]
     lexicon: Array  # [source words, channels, target words]; row 0, the padding, is zero
     cue: Array  # [source words, cue width]
-    control: Array  # [longest source * cue width, routes]
+    control: Array  # [longest source * cue width, routes]; in a committee, [..., members, routes of each]
 
 
 def cues(routes: Routes, sources: Array) -> Array:
@@ -29,9 +30,24 @@ def cues(routes: Routes, sources: Array) -> Array:
 
 def log_prior(routes: Routes, sources: Array) -> Array:
     """log P(route | source), as [sentence, route]."""
-    logits = cues(routes, sources) @ routes.control
-    logits -= logits.max(1, keepdims=True)
-    return logits - np.log(np.exp(logits).sum(1, keepdims=True))
+    logits = np.tensordot(cues(routes, sources), routes.control, 1)
+    logits -= logits.max(-1, keepdims=True)
+    members = routes.control[0].size // routes.control.shape[-1]
+    return (logits - np.log(members * np.exp(logits).sum(-1, keepdims=True))).reshape(len(sources), -1)
+
+
+def committee(members: Sequence[Routes]) -> Routes:
+    """The even mixture of models of one size, as one model: each member's routes use only its own channels."""
+    own, (routes, steps, _, longest) = np.eye(len(members), dtype=np.float32), members[0].position.shape
+    position, constant, lexicon, cue, control = map(list, zip(*members, strict=True))
+    controls = np.reshape(control, (len(members), longest, -1, routes))
+    return Routes(
+        position=np.einsum("mtjak,mn->mtjnak", position, own).reshape(len(members) * routes, steps, -1, longest),
+        constant=np.concatenate(constant),
+        lexicon=np.concatenate(lexicon, 1),
+        cue=np.concatenate(cue, 1),
+        control=np.einsum("mkct,mn->kmcnt", controls, own).reshape(-1, len(members), routes),
+    )
 
 
 def intensities(routes: Routes, entries: Array, step: int) -> Array:
