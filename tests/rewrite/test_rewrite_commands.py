@@ -62,7 +62,7 @@ def test_confidences_and_the_best_few(run, family):
     assert header == ["line", "rank", "output", "confidence"]
     assert rows[0][:3] == ["2", "1", text]
     assert len({row[2] for row in rows}) == 3
-    assert 1 >= float(confidence) == pytest.approx(float(rows[0][3]), abs=1e-5)
+    assert 1 >= float(confidence) == pytest.approx(float(rows[0][3]), abs=0.01)
     assert float(confidence) > max(0.9, float(rows[1][3]))
 
 

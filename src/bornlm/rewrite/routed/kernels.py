@@ -14,7 +14,7 @@ _ZERO, _TWO = np.float32(0), np.float32(2)
 @helper
 def _intensities(
     position: Array, constant: Array, lexicon: Array, source: Array, gains: Array, amplitudes: Array, intensity: Array
-) -> float:
+) -> np.float32:
     """Fill in one step of one route, and return the total of gain times intensity."""
     for w in range(len(intensity)):
         intensity[w] = constant[w] * constant[w] + FLOOR

@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.rewrite.routed import feedback
-from bornlm.rewrite.routed.feedback import Feedback
+from bornlm.rewrite.routed.feedback import Dropout, Feedback
 from bornlm.rewrite.routed.kernels import adam, sweep
 from bornlm.rewrite.routed.routes import Routes, cues, log_prior
 from bornlm.rewrite.sentences import Encoded
@@ -64,7 +64,9 @@ class RoutedLearner:
         random, recipe = np.random.default_rng([*self._seed, count]), self._recipe
         logprob = self.logprob(batch, random)
         for name, values in self.values.items():
-            rate, decay = recipe[:2] if name in Routes._fields else recipe[2:4]
+            rate, decay = (
+                (recipe.rate, recipe.decay) if name in Routes._fields else (recipe.feedback_rate, recipe.feedback_decay)
+            )
             arrays = values, self.gradients[name], *self._moments[name]
             sparse = name == "lexicon" and values.size > DENSE
             for rows in np.unique(batch.sources) if sparse else [...]:
@@ -98,7 +100,7 @@ class RoutedLearner:
         gains[:, : self._words] = 1
         if net:
             rows, step = np.nonzero(np.arange(batch.targets.shape[1]) <= np.count_nonzero(batch.targets, 1)[:, None])
-            dropout = random and feedback.Dropout(self._recipe.dropout, self._recipe.word_dropout, random)
+            dropout = Dropout(self._recipe.dropout, self._recipe.word_dropout, random) if random else None
             activity = feedback.run(net, batch.sources[rows], batch.targets[rows], step, dropout)
             gains[:, : self._words] = activity.gains
         gain_slope, posterior = np.zeros_like(gains), log_prior(routes, batch.sources)

@@ -50,10 +50,7 @@ def committee(members: Sequence[Routes]) -> Routes:
     )
 
 
-def intensities(routes: Routes, entries: Array, step: int) -> Array:
-    """[sentence, route, word], from `entries`, the sources' rows of the lexicon."""
-    total = np.tile(routes.constant[:, step] ** 2 + FLOOR, (len(entries), 1, 1))
-    for channel in range(entries.shape[2]):
-        amplitude = np.ascontiguousarray(routes.position[:, step, channel]) @ entries[:, :, channel]
-        total += np.square(amplitude, out=amplitude)
-    return total
+def intensities(routes: Routes, entries: Array, chosen: Array, step: int) -> Array:
+    """[sentence, i, word] for route chosen[sentence, i]. `entries` is the lexicon's [sentence, channel, k, word]."""
+    amplitudes = routes.position[:, step][chosen].transpose(0, 2, 1, 3) @ entries
+    return np.einsum("naiw,naiw->niw", amplitudes, amplitudes) + (routes.constant[:, step] ** 2 + FLOOR)[chosen]

@@ -9,7 +9,8 @@ from bornlm.rewrite.routed.routes import Routes, intensities, log_prior
 from bornlm.text import END
 
 BEAM = 8
-_FLOATS = 1 << 18  # in the largest array, so that a chunk of sentences stays in the cache
+UNLIKELY = 1e-3  # the greedy pass leaves out a route that the control register picks less often
+_FLOATS = 1 << 19  # in the largest array, so that a chunk of sentences stays in the cache
 
 # The gain of each word from the sources, the outputs so far and the step, a row for each hypothesis.
 Gains = Callable[[Array, Array, Array], Array]
@@ -20,17 +21,16 @@ def search(routes: Routes, gains: Gains | None, sources: Array, count: int) -> t
 
     An output that holds no END ran out of steps. A rank that could not be filled has a log-probability of -inf.
     """
-    route_count, _, words = routes.constant.shape
-    beam = max(BEAM, 2 * count)
-    size = max(1, _FLOATS // (max(route_count, beam) * words))
+    beam, (_, channels, words) = max(BEAM, 2 * count), routes.lexicon.shape
+    size = max(1, _FLOATS // (max(channels * sources.shape[1], beam) * words))
     parts = [_search(routes, gains, sources[at : at + size], count, beam) for at in range(0, len(sources), size)]
     return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
 
 
 def _search(routes: Routes, gains: Gains | None, sources: Array, count: int, beam: int) -> tuple[Array, Array]:
-    """A hypothesis carries its posterior over the routes, so its score is its exact probability under the mixture.
+    """A hypothesis carries its posterior over the routes, so its score is its probability under the whole mixture.
 
-    Most sources have one output of over a half, which no other can beat. So a beam of 1 is tried first.
+    Most sources have one output of over a half, which no other can beat. So a greedy pass is tried first.
     """
     if count > 1:
         return _beam_search(routes, gains, sources, count, beam)
@@ -42,12 +42,15 @@ def _search(routes: Routes, gains: Gains | None, sources: Array, count: int, bea
 
 def _beam_search(routes: Routes, gains: Gains | None, sources: Array, count: int, beam: int) -> tuple[Array, Array]:
     _, steps, words = routes.constant.shape
-    entries, sentence = routes.lexicon[sources], np.arange(len(sources))[:, None]
-    posterior = np.exp(np.maximum(log_prior(routes, sources), -60))[:, None]
+    entries, sentence = routes.lexicon[sources].transpose(0, 2, 1, 3), np.arange(len(sources))[:, None]
+    prior = np.exp(log_prior(routes, sources))
+    prior *= prior >= (UNLIKELY if beam == 1 else 1e-20)
+    live = _largest(prior, np.count_nonzero(prior, 1).max())
+    posterior = prior[sentence, live][:, None]
     outputs, scores = np.full((len(sources), 1, steps), END, np.int32), np.zeros((len(sources), 1))
     ended = np.zeros(scores.shape, bool)
     for step in range(steps):
-        intensity = intensities(routes, entries, step)
+        intensity = intensities(routes, entries, live, step)
         if gains is None:
             posterior /= intensity.sum(2)[:, None]
             following = posterior @ intensity
@@ -69,7 +72,8 @@ def _beam_search(routes: Routes, gains: Gains | None, sources: Array, count: int
         if ended[:, :count].all():
             break
         posterior = posterior[sentence, parent] * intensity[sentence, :, word]
-        posterior = np.maximum(posterior / posterior.sum(2, keepdims=True), 1e-20)  # subnormal numbers are slow
+        posterior /= posterior.sum(2, keepdims=True)
+        posterior *= posterior > 1e-20  # subnormal numbers are slow
     return outputs[:, :count], scores[:, :count]
 
 
