@@ -31,7 +31,7 @@ GRAMMARS = {"simple-distinct": 40, "simple": 40, "conjugated": 56, "syllogisms":
 ON_GRAMMARS = attention.Settings(width=32, dropout=0.2, smoothing=0.0, rate=0.02, batch=32, epochs=75)
 ON_PASSIVE = attention.Settings(width=32, dropout=0.1, smoothing=0.0, rate=0.02, batch=32)
 PASSIVE_STEPS = 600
-ON_TRANSLATION = attention.Settings(dropout=0.3, rate=0.008, epochs=15)
+ON_TRANSLATION = attention.Settings(width=192, dropout=0.35, rate=0.006, epochs=14)
 
 
 def timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
@@ -126,14 +126,15 @@ def translation(data: Path) -> None:
     train, dev, test = read(data / "pairs-english-german")
     trainers = {
         "routed": lambda: rewrite.train(train, dev),
-        "routed, --feedback 0 --routes 32": lambda: rewrite.train(train, dev, feedback=0, routes=32),
+        "routed, --feedback 0 --routes 16": lambda: rewrite.train(train, dev, feedback=0, routes=16),
         "attention": lambda: attention.train(train, dev, ON_TRANSLATION),
     }
     for name, trainer in trainers.items():
         model, seconds = timed(trainer)
         outputs, applying = timed(outputs_of, model, test)
+        match = np.mean([output == target for output, (_, target) in zip(outputs, test, strict=True)])
         chrf = sacrebleu.corpus_chrf(outputs, [[target for _, target in test]]).score
-        quality = f"exact match {exact_match(model, test):.1%}, chrF {chrf:.1f}"
+        quality = f"exact match {match:.1%}, chrF {chrf:.1f}"
         print(
             f"english-german, {name}: {quality}, {seconds:.0f} s, {len(test) / applying:,.0f} sentences/s", flush=True
         )

@@ -71,12 +71,7 @@ class Transducer(ABC):
         checked = word_pairs(pairs)
         results = self._best([source for source, _ in checked], 1)
         outputs = [None if result.refusal else result.text for result in results]
-        return tally(checked, outputs, [self.can_express(target) for _, target in checked])
-
-    def can_express(self, target: Sentence) -> bool:
-        """Whether any values of the parameters could make this the output."""
-        words = words_of(target)
-        return all(word in self.target_ids for word in words) and self._can_output(words)
+        return tally(checked, outputs, [self._can_output(target) for _, target in checked])
 
     def save(self, path: storage.PathLike) -> None:
         header, arrays = self._contents()
@@ -106,7 +101,8 @@ class Transducer(ABC):
     def _decode(self, sentences: Sequence[Words], k: int) -> list[Result]: ...
 
     @abstractmethod
-    def _can_output(self, words: Words) -> bool: ...
+    def _can_output(self, words: Words) -> bool:
+        """Whether any values of the parameters could make this the output."""
 
     @abstractmethod
     def _contents(self) -> storage.Contents: ...

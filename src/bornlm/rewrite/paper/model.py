@@ -77,7 +77,7 @@ class PaperTransducer(Transducer):
         return [self.read_out(operator @ self._preparer.state(words), k) for words in sentences]
 
     def _can_output(self, words: Words) -> bool:
-        return len(set(words)) == len(words) <= self.preparation.longest
+        return len(self._preparer.index.keys() & words) == len(words) <= self.preparation.longest
 
     def _contents(self) -> storage.Contents:
         planes = np.stack([self.hamiltonian.real, self.hamiltonian.imag])

@@ -13,6 +13,7 @@ from bornlm.rewrite.task import Task, WordPairs, exact_match
 from bornlm.training.loop import Course, fit
 
 EPOCHS = 20
+SLOW = 400  # states
 MOST_STATES = 2000  # an iteration diagonalises a matrix of this size
 
 
@@ -27,6 +28,8 @@ def train_paper(task: Task) -> PaperTransducer:
     if repeating := sum(len(set(target)) < len(target) for _, target in task.pairs):
         problem = f"{repeating:,} of the {len(task.pairs):,} targets repeat a word, which --family paper cannot output"
         warnings.warn(problem, BornlmWarning, stacklevel=3)
+    if dimension > SLOW:
+        task.progress.note(f"An epoch diagonalises dozens of matrices of size {dimension:,}; routed is far quicker.")
     preparer = Preparer(preparation, basis)
 
     def states(pairs: WordPairs) -> list[np.ndarray]:

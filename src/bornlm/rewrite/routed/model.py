@@ -63,7 +63,7 @@ class RoutedTransducer(Transducer):
         )
 
     def _can_output(self, words: Words) -> bool:
-        return len(words) <= self.longest_target
+        return len(words) <= self.longest_target and all(word in self.target_ids for word in words)
 
     def _contents(self) -> storage.Contents:
         return storage.Contents({}, self.arrays)
