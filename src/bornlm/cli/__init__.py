@@ -13,7 +13,7 @@ from typing import NoReturn
 
 import typer
 
-from bornlm.cli import evaluate, rewrite, sample, score, train
+from bornlm.cli import best, evaluate, fill, prob, rewrite, sample, score, stats, train
 from bornlm.cli.output import note
 from bornlm.errors import BornlmError, BornlmWarning
 
@@ -28,6 +28,10 @@ app.command("train")(train.train)
 app.command("eval")(evaluate.evaluate)
 app.command("score")(score.score)
 app.command("sample")(sample.sample)
+app.command("prob")(prob.prob)
+app.command("best")(best.best)
+app.command("fill")(fill.fill)
+app.command("stats")(stats.stats)
 app.add_typer(rewrite.app, name="rewrite")
 
 
