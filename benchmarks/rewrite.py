@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +20,7 @@ import attention
 import numpy as np
 import sacrebleu
 
-from bornlm import rewrite
+from bornlm import BornlmWarning, rewrite
 from bornlm.rewrite.paper.decoder import decode
 from bornlm.rewrite.paper.preparation import Preparer
 
@@ -27,10 +28,10 @@ Pairs = list[tuple[str, str]]
 
 SPLITS = range(10)  # settings were chosen on the splits from 100
 GRAMMARS = {"simple-distinct": 40, "simple": 40, "conjugated": 56, "syllogisms": 40, "english-german": 120}
-# The peer's settings, chosen on dev pairs.
+# The peer's settings, chosen on dev pairs or on other splits.
 ON_GRAMMARS = attention.Settings(width=32, dropout=0.2, smoothing=0.0, rate=0.02, batch=32, epochs=75)
 ON_PASSIVE = attention.Settings(width=32, dropout=0.1, smoothing=0.0, rate=0.02, batch=32)
-PASSIVE_STEPS = 600
+ON_ALL_PASSIVE = replace(ON_PASSIVE, width=64, dropout=0.0)
 ON_TRANSLATION = attention.Settings(width=192, dropout=0.35, rate=0.006, epochs=14)
 
 
@@ -102,14 +103,24 @@ def passive(data: Path) -> None:
                 if name == "routed":
                     model, spent = timed(rewrite.train, pairs, seed=seed)
                 else:
-                    model, spent = peer_until_fitted(pairs, dev[:200], seed)
+                    model, spent = peer_until_fitted(pairs, dev[:200], replace(ON_PASSIVE, seed=seed), 600)
                 matches.append(exact_match(model, test))
                 seconds.append(spent)
             shown = " ".join(f"{match:.1%}" for match in matches)
             print(f"passive, {size} pairs, {name}: {shown}, {np.median(seconds):.1f} s", flush=True)
 
 
-def peer_until_fitted(pairs: Pairs, dev: Pairs, seed: int) -> tuple[attention.Attention, float]:
+def peer_passive(data: Path) -> None:
+    """The peer's time to 99%, when it is wider and has all the pairs and more steps."""
+    train, dev, test = read(data / "pairs-passive")
+    for seed in range(3):
+        model, seconds = peer_until_fitted(train, dev[:200], replace(ON_ALL_PASSIVE, seed=seed), 1400)
+        print(f"passive, {len(train)} pairs, wider attention: {exact_match(model, test):.1%}, {seconds:.1f} s")
+
+
+def peer_until_fitted(
+    pairs: Pairs, dev: Pairs, settings: attention.Settings, steps: int
+) -> tuple[attention.Attention, float]:
     checks = []
 
     def enough(model: attention.Attention) -> bool:
@@ -117,7 +128,7 @@ def peer_until_fitted(pairs: Pairs, dev: Pairs, seed: int) -> tuple[attention.At
         checks.append(spent)
         return match > 0.99
 
-    settings = replace(ON_PASSIVE, seed=seed, epochs=round(PASSIVE_STEPS / -(-len(pairs) // ON_PASSIVE.batch)))
+    settings = replace(settings, epochs=round(steps / -(-len(pairs) // settings.batch)))
     model, spent = timed(attention.train, pairs, None, settings, enough)
     return model, spent - sum(checks)
 
@@ -158,11 +169,12 @@ def commands(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (grammars, peer_grammars, decoder, passive, translation, commands)}
+    parts = {part.__name__: part for part in (grammars, peer_grammars, decoder, passive, peer_passive, translation, commands)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", BornlmWarning)  # that `simple` repeats names
     # Compiling the kernels and importing scipy happen once, and are not timed.
     rewrite.train([("a b", "b a")], feedback=8, epochs=1)
     rewrite.train([("a b", "b a")], family="paper", epochs=1)
