@@ -169,7 +169,9 @@ def commands(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (grammars, peer_grammars, decoder, passive, peer_passive, translation, commands)}
+    parts = {
+        part.__name__: part for part in (grammars, peer_grammars, decoder, passive, peer_passive, translation, commands)
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
