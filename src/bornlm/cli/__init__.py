@@ -13,7 +13,7 @@ from typing import NoReturn
 
 import typer
 
-from bornlm.cli import best, evaluate, fill, prob, rescore, sample, score, stats, train
+from bornlm.cli import best, evaluate, fill, prob, rescore, rewrite, sample, score, stats, train
 from bornlm.cli.output import note
 from bornlm.errors import BornlmError, BornlmWarning
 
@@ -33,6 +33,7 @@ app.command("best")(best.best)
 app.command("fill")(fill.fill)
 app.command("stats")(stats.stats)
 app.command("rescore")(rescore.rescore)
+app.add_typer(rewrite.app, name="rewrite")
 
 
 def main() -> NoReturn:
