@@ -39,6 +39,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("appendix", "nn", "rewrite", "speech", "views"):
+        return import_module(f"bornlm.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'bornlm' has no attribute {name!r}")
     return getattr(import_module(f"bornlm.{_HOMES[name]}"), name)

@@ -100,9 +100,8 @@ def train(
             raise BornlmError("the processes have different data or settings")
         if checkpoint is not None:
             storage.check_writable(checkpoint)
-            saving = Checkpoint(Path(checkpoint), fingerprint, resume)
+            saving = Checkpoint(Path(checkpoint), fingerprint, resume, writes=team.rank == 0)
         model = train_corpus(corpus, held_out, settings, team, saving, Progress(progress and team.rank == 0))
-        team.total(0)  # no process leaves while another may still write
     if model.training["interrupted"]:
         warnings.warn("training was interrupted; this is the best model so far", BornlmWarning, stacklevel=2)
     return model

@@ -44,6 +44,7 @@ class Checkpoint(NamedTuple):
     path: Path
     fingerprint: int  # of the data and the settings
     resume: bool
+    writes: bool = True  # of several processes, only one does
 
 
 @dataclass
@@ -78,7 +79,7 @@ def fit(
                 break
             began = time.perf_counter()
             run.epoch(epoch)
-            if checkpoint and time.perf_counter() - saved > 0.5:
+            if checkpoint and checkpoint.writes and time.perf_counter() - saved > 0.5:
                 run.save(checkpoint)
                 saved = time.perf_counter()
             progress.epoch(
