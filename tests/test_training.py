@@ -137,6 +137,9 @@ def test_a_shape_too_large_is_refused_with_flags_that_fit(monkeypatch):
     monkeypatch.setattr(capacity, "available_memory", lambda: 10**9)
     with pytest.raises(BornlmError, match=r"GB, and 1\.0 GB is free; it would fit with --memory 128"):
         train(memory=100_000)
+    monkeypatch.setattr(capacity, "available_memory", lambda: 1000)
+    with pytest.raises(BornlmError, match="train on a part of the corpus"):
+        train()
 
 
 @pytest.mark.parametrize(

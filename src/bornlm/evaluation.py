@@ -16,7 +16,7 @@ class Evaluation:
     tokens: float = 0
     sequences: float = 0
     oov: float = 0
-    oov_logprob: float = 0.0
+    known_logprob: float = 0.0  # of the tokens that are not <unk>
 
     @classmethod
     def of(cls, corpus: Corpus, token_logprobs: np.ndarray) -> "Evaluation":
@@ -25,7 +25,7 @@ class Evaluation:
         weighted = weights * np.where(weights > 0, token_logprobs, 0)
         counts = (float(part.sum()) for part in (weights, corpus.weights, weights[unknown]))
         tokens, sequences, oov = (int(count) if count.is_integer() else count for count in counts)
-        return cls(float(weighted.sum()), tokens, sequences, oov, float(weighted[unknown].sum()))
+        return cls(float(weighted.sum()), tokens, sequences, oov, float(weighted.sum(where=~unknown)))
 
     def __add__(self, other: "Evaluation") -> "Evaluation":
         return Evaluation(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
@@ -36,7 +36,7 @@ class Evaluation:
 
     @property
     def perplexity_without_oov(self) -> float:
-        return _perplexity(self.logprob - self.oov_logprob, self.tokens - self.oov)
+        return _perplexity(self.known_logprob, self.tokens - self.oov)
 
     @property
     def bits_per_token(self) -> float:

@@ -21,6 +21,15 @@ def available_memory() -> int:
     return int(available)
 
 
+def check_corpus_fits(tokens: int) -> None:
+    """Finding the contexts is the peak, at about 60 bytes a token."""
+    if 60 * tokens > (available := available_memory()):
+        raise BornlmError(
+            f"{tokens:,} tokens would need {60 * tokens / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB is free; "
+            "train on a part of the corpus"
+        )
+
+
 def check_fits(settings: Settings, what: str, needed: Callable[[Settings], float], otherwise: str) -> None:
     """`needed` gives the bytes that training would take. `otherwise` is the advice if no smaller shape fits."""
     available = available_memory()

@@ -9,6 +9,7 @@ import numpy as np
 from bornlm.model import LanguageModel
 from bornlm.text import Corpus, describe_inventory
 from bornlm.training.batches import Spans, deal
+from bornlm.training.capacity import check_corpus_fits
 from bornlm.training.learner import Job
 from bornlm.training.loop import Checkpoint, Course, History, fit
 from bornlm.training.progress import Progress
@@ -28,6 +29,7 @@ def train_corpus(
     progress: Progress,
 ) -> LanguageModel:
     progress.note(f"Read {describe_inventory(corpus)}")
+    check_corpus_fits(len(corpus.symbols))
     whole = spans = Spans.of(corpus)
     automatic = dev is None
     if automatic:
