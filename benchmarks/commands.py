@@ -1,58 +1,135 @@
-"""Start-up time, and how each command's time and peak memory grow with its input. Needs Linux."""
+"""Every command and library call on a small input, a usual one and one ten times that: seconds and peak memory."""
 
 import os
 import re
-import subprocess
-import sys
+import shlex
 import tempfile
+from itertools import cycle, islice
 from pathlib import Path
 
-from common import parser, print_table, timed
+from common import parser, print_table, run_python
+
+# What is timed, what is counted, its three counts, the command, and the library call. {n} is the count; the files
+# `text`, `lists` and `pairs` have that many lines, which the library gets as `lines`; `m` is an english-phones model.
+CASES = [
+    ("train", "words", (50, 57_000, 570_000), "train text -o out", "bornlm.train(lines)"),
+    ("train --size large", "words", (50, 5_700, 57_000), "train text --size large -o out", ""),
+    ("train --family paper", "words", (50, 57_000, 570_000), "train text --family paper --memory 2 -o out", ""),
+    ("score", "words", (10, 300_000, 3_000_000), "score model text", "m.logprob(lines)"),
+    ("score --per-token", "words", (10, 30_000, 300_000), "score model text --per-token", "m.surprisal(lines)"),
+    ("eval", "words", (10, 57_000, 570_000), "eval model text", "m.evaluate(lines)"),
+    ("sample", "words", (10, 100_000, 1_000_000), "sample model -n {n}", "m.sample({n})"),
+    (
+        "sample --pattern",
+        "words",
+        (10, 10_000, 100_000),
+        "sample model -n {n} --pattern '.* ɪ ŋ'",
+        "m.sample({n}, pattern='.* ɪ ŋ')",
+    ),
+    ("prob", "states", (2, 20, 200), "prob model .{{{n}}}", "m.probability('.{{{n}}}')"),
+    ("best", "matches", (1, 100, 1000), "best model '.* ɪ ŋ' -k {n}", "m.best('.* ɪ ŋ', {n})"),
+    ("fill", "gaps", (1, 2, 20), "fill model 'k (. t){{{n}}}'", "m.fill('k (. t){{{n}}}')"),
+    ("stats lengths", "lengths", (3, 30, 300), "stats model lengths --max-length {n}", "m.lengths(max_length={n})"),
+    (
+        "rescore",
+        "hypotheses",
+        (10, 30_000, 300_000),
+        "rescore model lists --weight 1",
+        "bornlm.speech.rescore(m, bornlm.speech.read_nbest('lists'), 1)",
+    ),
+    (
+        "rewrite train",
+        "pairs",
+        (20, 9_000, 90_000),
+        "rewrite train pairs -o out",
+        "bornlm.rewrite.train(bornlm.rewrite.read_pairs('pairs'))",
+    ),
+    ("rewrite apply", "sentences", (10, 9_000, 90_000), "rewrite apply rewriter pairs --column 1", ""),
+    (
+        "rewrite eval",
+        "pairs",
+        (10, 9_000, 90_000),
+        "rewrite eval rewriter pairs",
+        "bornlm.rewrite.load('rewriter').evaluate(bornlm.rewrite.read_pairs('pairs'))",
+    ),
+    ("inspect", "dimensions", (2, 3, 30), "inspect memory{n}", "bornlm.views.inspect(bornlm.load('memory{n}'))"),
+    ("plot sequence", "symbols", (4, 40, 400), "plot sequence model '{symbols}' -o out.png", ""),
+    ("circuit", "steps", (2, 20, 200), "circuit memory2 --steps {n}", ""),
+]
+
+LIBRARY = """
+import sys, time, bornlm
+m, lines = bornlm.load("model"), open("text", encoding="utf-8").read().splitlines()
+began = time.perf_counter()
+{call}
+print(time.perf_counter() - began, file=sys.stderr)
+"""
 
 
-def run(*arguments: object, repeats: int = 1) -> tuple[float, float, str]:
-    """Seconds, peak megabytes and standard error of a Python process."""
+def command(line: str) -> tuple[float, float, str]:
+    return run_python("-m", "bornlm", *shlex.split(line))
 
-    def once() -> tuple[float, str]:
-        command = [sys.executable, *map(str, arguments)]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
-            errors = process.stderr.read()
-            _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(errors)
-        return usage.ru_maxrss / 1000, errors
 
-    (peak, errors), seconds = timed(once, repeats)
-    return seconds, peak, errors
+def write_inputs(used: str, n: int, words: list[str], pairs: list[str]) -> None:
+    lists = (f"u{i // 100}\t{i % 7}\t{word}" for i, word in enumerate(cycle(sorted(words))))
+    for name, lines in (("text", cycle(words)), ("lists", lists), ("pairs", cycle(pairs))):
+        with Path(name).open("w", encoding="utf-8") as file:
+            file.write("id\tcost\ttext\n" * (name == "lists"))
+            file.writelines(f"{line}\n" for line in islice(lines, n if name in used.split() else 1))
+
+
+def row(case: tuple, words: list[str], pairs: list[str]) -> list[str]:
+    name, counted, counts, line, call = case
+    seconds, peaks, library = [], [], []
+    for n in (counts[0], *counts):  # the first run compiles, if it must
+        write_inputs(line, n, words, pairs)
+        taken, peak, _ = command(line.format(n=n, symbols=" ".join(islice(cycle("kæt"), min(n, 400)))))
+        seconds.append(taken)
+        peaks.append(f"{peak:.0f}")
+        if call and len(seconds) in (2, 4):
+            library.append(f"{float(run_python('-c', LIBRARY.format(call=call.format(n=n)))[2].split()[-1]):.2f}")
+    sizes = " / ".join(f"{n:,}" for n in counts) + f" {counted}"
+    times = " / ".join(f"{taken:.2f}" for taken in seconds[1:])
+    return [f"`{name}`", sizes, times, f"{seconds[3] / seconds[2]:.1f}", " / ".join(peaks[1:]), " / ".join(library)]
+
+
+def start_up_and_scaling(data: Path) -> list[list[str]]:
+    sentences, rows = (data / "english-sentences/train.txt").read_bytes().splitlines(True), []
+    for part in (sentences[: len(sentences) // 10], sentences):
+        Path("text").write_bytes(b"".join(part))
+        _, peak, errors = command("train text --unit char --epochs 1 -o out")
+        rows.append(
+            [f"An epoch on {sum(map(len, part)):,} characters", re.findall(r"([\d.]+) s\n", errors)[0], f"{peak:.0f}"]
+        )
+    Path("text").write_text("k æ t\n", encoding="utf-8")
+    for name, arguments in (
+        ("`bornlm score` on one line", "-m bornlm score model text"),
+        ("`import numba`", "-c 'import numba'"),
+    ):
+        seconds, peak, _ = run_python(*shlex.split(arguments), repeats=5)
+        rows.append([name, f"{seconds:.2f}", f"{peak:.0f}"])
+    return rows
 
 
 def main() -> None:
-    lines = (parser(__doc__).parse_args().data / "english-sentences/train.txt").read_bytes().splitlines(True)
+    arguments = parser(__doc__)
+    arguments.add_argument("--only", nargs="+", help="the commands to time")
+    options = arguments.parse_args()
+    data = options.data.resolve()
+    sources = data / "english-phones/train.txt", data / "pairs-passive/train.tsv"
+    words, pairs = (path.read_text(encoding="utf-8").splitlines() for path in sources)
     with tempfile.TemporaryDirectory() as folder:
-        model, text, rows = Path(folder, "model"), Path(folder, "text"), []
-
-        def measure(name: str, size: str, *arguments: object, repeats: int = 1) -> None:
-            seconds, peak, errors = run("-m", "bornlm", name, *arguments, repeats=repeats)
-            epochs = [float(value) for value in re.findall(r"([\d.]+) s$", errors, re.MULTILINE)]
-            note = f"{len(epochs)} epochs of {sum(epochs) / len(epochs):.2f} s" if epochs else ""
-            rows.append([f"`{name}`", size, f"{seconds:.2f}", f"{peak:.0f}", note])
-
-        text.write_bytes(b"".join(lines[:50]))
-        run("-m", "bornlm", "train", text, "--unit", "char", "-o", model)  # compiles, if it must
-        run("-m", "bornlm", "sample", model)
-        for count in (50, len(lines) // 10, len(lines)):
-            text.write_bytes(b"".join(lines[:count]))
-            measure("train", f"{text.stat().st_size:,} characters", text, "--unit", "char", "-o", model)
-        for name in ("score", "eval"):
-            for part in (lines[:10], lines, lines * 10):
-                with text.open("wb") as file:
-                    file.writelines(part)
-                measure(name, f"{text.stat().st_size:,} characters", model, text, repeats=5 if len(part) < 100 else 1)
-        for n in (10, 100_000, 1_000_000):
-            measure("sample", f"{n:,} sentences", model, "-n", n)
-    seconds, peak, _ = run("-c", "import numba", repeats=5)
-    rows.append(['`python -c "import numba"`', "", f"{seconds:.2f}", f"{peak:.0f}", ""])
-    print_table(["Command", "Input", "Seconds", "Peak MB", ""], rows)
+        os.chdir(folder)
+        command(f"train '{sources[0]}' -o model")
+        command(f"rewrite train '{sources[1]}' -o rewriter")
+        for memory in (2, 3, 30):
+            command(f"train '{data}/names/dev.txt' --unit char --memory {memory} --epochs 1 -o memory{memory}")
+        print_table(
+            ["Command", "Input", "Seconds", "Growth at 10 times", "Peak MB", "Library, first and last, s"],
+            (row(case, words, pairs) for case in CASES if not options.only or case[0] in options.only),
+        )
+        if not options.only:
+            print_table(["", "Seconds", "Peak MB"], start_up_and_scaling(data))
 
 
 if __name__ == "__main__":

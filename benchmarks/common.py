@@ -1,6 +1,9 @@
 """What the benchmarks share: the corpora, timing and tables."""
 
 import argparse
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -48,6 +51,22 @@ def timed(job: Callable[[], Result], repeats: int = 1) -> tuple[Result, float]:
         result = job()
         seconds.append(time.perf_counter() - began)
     return result, min(seconds)
+
+
+def run_python(*arguments: object, repeats: int = 1) -> tuple[float, float, str]:
+    """Seconds, peak megabytes and standard error of a Python process. Needs Linux."""
+
+    def once() -> tuple[float, str]:
+        command = [sys.executable, *map(str, arguments)]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+            errors = process.stderr.read()
+            _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit(errors)
+        return usage.ru_maxrss / 1000, errors
+
+    (peak, errors), seconds = timed(once, repeats)
+    return seconds, peak, errors
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

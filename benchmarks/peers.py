@@ -47,11 +47,10 @@ def hmm_row(data: Data, seconds: float) -> list[str]:
 
 def rows(data: Data, lmplz: str, max_order: int, races: list[list]) -> Iterator[list[str]]:
     tokens, words = data.tokens(data.train), data.name == WORDS
-    for size in ("small", "large", "default"):
-        model, ours = timed(partial(bornlm.train, data.train, data.dev, unit=data.unit, size=size))
-        training = [f"{ours:.1f}", rate(tokens * model.training["epochs"], ours)]
-        perplexity = model.evaluate(data.test).perplexity_without_oov if words else model.perplexity(data.test)
-        yield [f"**bornlm, {size}**", f"{perplexity:.2f}", *training, *speeds(data, model.logprob, model.sample)]
+    model, ours = timed(partial(bornlm.train, data.train, data.dev, unit=data.unit))
+    training = [f"{ours:.1f}", rate(tokens * model.training["epochs"], ours)]
+    perplexity = model.evaluate(data.test).perplexity_without_oov if words else model.perplexity(data.test)
+    yield ["**bornlm**", f"{perplexity:.2f}", *training, *speeds(data, model.logprob, model.sample)]
 
     with tempfile.TemporaryDirectory() as folder:
         runs = [timed(partial(train_ngram, data, order, lmplz, Path(folder))) for order in range(2, max_order + 1)]

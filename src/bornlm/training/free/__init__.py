@@ -30,7 +30,7 @@ class Plan(NamedTuple):
 def plan(corpus: Corpus, spans: Spans, settings: Settings, random: np.random.Generator) -> Plan:
     """The shape, the untrained parameters and the schedule. A shape that would not fit is refused here."""
     alphabet = len(corpus.vocabulary)
-    shape = shapes.choose_shape(settings, alphabet)
+    shape = shapes.choose_shape(settings, alphabet, spans.tokens)
     settings = replace(settings, memory=shape.memory, rank=shape.rank)
     histories = find_histories(corpus.symbols, spans, alphabet, shape.longest, 2, shape.contexts)
     owners, light = shapes.choose_owners(histories, shape), spread(spans)

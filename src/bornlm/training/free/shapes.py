@@ -23,12 +23,16 @@ class Shape(NamedTuple):
     epochs: float  # for half a million tokens
 
 
-def choose_shape(settings: Settings, alphabet: int) -> Shape:
+def choose_shape(settings: Settings, alphabet: int, tokens: int) -> Shape:
     if alphabet <= WORDS:
+        # A small corpus gains from a richer step under stronger decay, and a large one from more contexts.
+        large = Shape(16, 4, 12, 30_000, 40_000, 0, 6.0, 35, 7)
+        if tokens > 300_000:
+            large = Shape(16, 2, 12, min(max(tokens // 20, 30_000), 50_000), 40_000, 0, 6.0, 16, 5)
         shape = {
             "small": Shape(8, 2, 1, alphabet + 1, 8_000, 0, 0.5, 8, 3),
             "default": Shape(16, 2, 1, alphabet + 1, 16_000, 0, 0.5, 8, 4),
-            "large": Shape(16, 2, 12, 30_000, 40_000, 0, 6.0, 16, 5),
+            "large": large,
         }[settings.size]
     else:
         shape = {
