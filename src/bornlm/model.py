@@ -167,11 +167,16 @@ class LanguageModel:
 
         return length_distribution(self._given(pattern), max_length)
 
-    def expected_counts(self, pattern: "str | Pattern | None" = None) -> "Counts":
-        """How often a sequence holds each symbol and each pair on average, given a match if there is a pattern."""
+    def expected_counts(
+        self, pattern: "str | Pattern | None" = None, *, among: Iterable[str] | None = None
+    ) -> "Counts":
+        """How often a sequence holds each symbol and each pair on average, given a match if there is a pattern.
+
+        The pairs are those of the symbols in `among`, a list or a line: by default, the 256 with the highest counts.
+        """
         from bornlm.patterns import expected_counts
 
-        return expected_counts(self._given(pattern), self.vocabulary)
+        return expected_counts(self._given(pattern), self.vocabulary, among)
 
     def _given(self, pattern: "str | Pattern | None") -> "Conditioned":
         compiled = self._conditioner.anything if pattern is None else self.compile(pattern)

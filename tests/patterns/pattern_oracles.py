@@ -4,12 +4,20 @@ from functools import cache
 
 import numpy as np
 from hypothesis import strategies as st
-from oracles import Literal
+from oracles import Factored, Literal
 
 import bornlm
 
-# (contexts, rank, memory, whether training saw <unk>)
-SHAPES = [(1, 1, 1, True), (1, 1, 2, False), (3, 2, 3, True), (7, 3, 9, False), (2, 2, 16, True)]
+# (kind, contexts, rank, memory, whether training saw <unk>)
+SHAPES = [
+    (Literal, 1, 1, 1, True),
+    (Literal, 1, 1, 2, False),
+    (Literal, 3, 2, 3, True),
+    (Literal, 7, 3, 9, False),
+    (Literal, 2, 2, 16, True),
+    (Factored, 5, 2, 3, True),
+    (Factored, 12, 3, 2, False),
+]
 LONGEST = 7
 
 
@@ -34,8 +42,8 @@ def step(literal, context, state, symbol):
 @cache
 def enumerated(shape, end=5.0):
     """A model, the probabilities of its short sequences, with "u" for <unk>, and a bound on the mass of the rest."""
-    contexts, rank, memory, saw_unknown = shape
-    literal = Literal(3, contexts, 4, rank, memory, scales=[end, 1, 1, 1])
+    kind, contexts, rank, memory, saw_unknown = shape
+    literal = kind(3, contexts, 4, rank, memory, scales=[end, 1, 1, 1])
     letters, table = "abu" if saw_unknown else "ab", {}
     layer = {"": (literal.start_context, literal.start)}
     for _ in range(LONGEST + 1):

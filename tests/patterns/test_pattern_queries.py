@@ -208,8 +208,8 @@ def test_a_compiled_pattern_serves_any_model_of_its_vocabulary():
 
 
 def test_work_past_the_limits_is_refused(monkeypatch):
-    monkeypatch.setattr(graph, "MAX_TRIPLES", 100)
-    with pytest.raises(BornlmError, match="triples"):
+    monkeypatch.setattr(graph, "MAX_PRODUCTS", 100)
+    with pytest.raises(BornlmError, match="100 matrix products"):
         Literal().model().probability(".{50}")
     monkeypatch.setattr(operators, "MAX_BYTES", 1000)
     with pytest.raises(BornlmError, match="too large for exact queries"):

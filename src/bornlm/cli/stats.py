@@ -1,6 +1,7 @@
 """`bornlm stats`"""
 
 import json
+from math import isqrt
 from typing import Annotated, Literal
 
 from typer import Argument, Option
@@ -9,6 +10,7 @@ import bornlm
 from bornlm.cli.options import Json, ModelPath
 from bornlm.cli.output import note, print_columns, print_header
 from bornlm.cli.queries import ClassFile, Invert, PatternOption, optional, significant
+from bornlm.errors import BornlmError
 
 
 def stats(
@@ -23,9 +25,15 @@ def stats(
     max_length: Annotated[
         int | None, Option(help="The last length to list. [default: until less than 1e-6 remains]")
     ] = None,
+    among: Annotated[
+        str | None,
+        Option(metavar="SYMBOLS", help="Count the pairs of these, such as 'of in the'. [default: the commonest 256]"),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Print the exact length distribution, or how often a sequence holds each symbol or pair on average."""
+    if among is not None and table != "pairs":
+        raise BornlmError("--among applies only to the table of pairs")
     model = bornlm.load(model_path)
     given = optional(model, pattern, classes, invert)
     rows: list[tuple[object, ...]]
@@ -34,7 +42,9 @@ def stats(
         header, values = ["length", "probability"], lengths.probabilities.tolist()
         rows, extra = [(length,) for length in range(len(values))], {"remaining": lengths.remaining}
     else:
-        counts = model.expected_counts(given)
+        counts = model.expected_counts(given, among=among if table == "pairs" else ())
+        if table == "pairs" and among is None and (paired := isqrt(len(counts.pairs)) - 1) < len(counts.symbols):
+            note(f"bornlm: these are the pairs of the {paired} commonest symbols; --among chooses others")
         header = ["symbol", "count"] if table == "symbols" else ["first", "second", "count"]
         rows = [(symbol,) for symbol in counts.symbols] if table == "symbols" else list(counts.pairs)
         values = list((counts.symbols if table == "symbols" else counts.pairs).values())

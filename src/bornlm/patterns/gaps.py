@@ -8,8 +8,8 @@ import numpy as np
 
 from bornlm.errors import BornlmError
 from bornlm.patterns.conditioning import Conditioned
+from bornlm.patterns.forward import Forward
 from bornlm.patterns.pattern import Pattern
-from bornlm.patterns.prefixes import Reader
 from bornlm.patterns.search import Match
 from bornlm.patterns.syntax import Anchor, Chain, Choice, OneOf, Repeat, Tree
 
@@ -38,8 +38,10 @@ def gap_positions(pattern: Pattern) -> list[int]:
 def gap_distributions(conditioned: Conditioned, pattern: Pattern) -> dict[int, dict[str, float]]:
     """Each gap's symbols, most probable first, given both sides and whatever is in the other gaps."""
     positions, names, gaps = set(gap_positions(pattern)), pattern.vocabulary.names, {}
-    rows = Reader(conditioned).by_position()
-    for position, row in zip(range(1, max(positions, default=0) + 1), rows, strict=False):
+    if not positions:
+        return {}
+    rows = Forward(conditioned).by_position()
+    for position, row in zip(range(1, max(positions) + 1), rows, strict=False):
         if position in positions:
             gaps[position] = {names[i]: float(row[i]) for i in np.argsort(-row, kind="stable") if row[i] > 0}
     return gaps

@@ -1,4 +1,4 @@
-"""The product of a pattern's automaton and a model's contexts, as far as it can be reached."""
+"""The product of a pattern's automaton and a model's circuit, as far as it can be reached."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,94 +7,167 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
+from bornlm.compute.conditional import PAGE, PLAIN, Edges, Moves, Nodes, find, look_up
+from bornlm.compute.jit import helper, kernel
 from bornlm.errors import BornlmError
 from bornlm.patterns.automaton import DEAD, Automaton, Component
+from bornlm.patterns.circuit import BATCHES, Circuit
 from bornlm.patterns.operators import Operators
 from bornlm.text import END
 
-MAX_TRIPLES = 4_000_000
-MAX_BYTES = 1 << 30  # for one matrix and one row of targets a node
+MAX_PRODUCTS = 4_000_000  # edges with a move
+MAX_BYTES = 2 << 30  # for the nodes' matrices and the edges
+EDGE_BYTES = 32
+NARROW = 8  # a state that allows no more symbols than this looks each one up, and needs no other sums than S
 FINISH, START = 0, 1
 
 
 class Stage(NamedTuple):
-    """Nodes that are solved together. Unless it is `cyclic`, none of them leads to another."""
+    """Nodes that are solved together, in this order. Unless it is `cyclic`, each reads only those before it."""
 
-    by_state: list[Array]
+    nodes: Array
     cyclic: bool
     parts: list["Stage"]  # solving these in turn gives a good first guess
 
-    @property
-    def nodes(self) -> Array:
-        return np.concatenate(self.by_state)
-
     def reversed(self) -> "Stage":
         """For the system that runs forward."""
-        return Stage(self.by_state[::-1], self.cyclic, [part.reversed() for part in self.parts[::-1]])
+        return Stage(self.nodes[::-1].copy(), self.cyclic, [part.reversed() for part in self.parts[::-1]])
 
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """A node is a (state, context) pair, and a match is a path from START to FINISH that ends with the end symbol.
+    """A match is a path from START to FINISH, and its symbols are those of the moves on the way.
 
-    Nothing leads back to START, and nothing leaves FINISH.
+    The end symbol leads to one more state than the automaton has. A node for T has the state after its move, so all
+    the states before it share it. Nothing leads back to START, and nothing leaves FINISH.
     """
 
-    states: Array
-    contexts: Array
-    targets: Array  # (nodes, symbols): a node, or DEAD
+    nodes: Nodes
+    edges: Edges
+    summing: Array  # whether each node is a sum
+    phases: Array  # nodes of one phase do not read each other
+    by_state: list[Array]  # each in order of phase, without START and FINISH
     stages: list[Stage]  # every node but FINISH, each stage after all that it leads to
 
     def __len__(self) -> int:
-        return len(self.targets)
+        return len(self.phases)
 
-    def slots(self, nodes: Array, symbols: Array) -> Array:
-        """Where the operators of these edges are."""
-        return self.contexts[nodes] * self.targets.shape[1] + symbols
+    @property
+    def rows(self) -> Array:
+        """Each edge's node."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.edges.bounds))
+
+    def in_state(self, state: int, items: Array) -> Array:
+        """The nodes of these items, or -1."""
+        return find.py_func(self.nodes, state, items)
 
 
-def product(automaton: Automaton, operators: Operators) -> Graph:
+def product(automaton: Automaton, operators: Operators, circuit: Circuit) -> Graph:
     """Breadth first, so that a graph past the limits is refused before any matrix is touched."""
-    contexts, symbols = operators.next_context.shape
-    node_of = np.zeros(len(automaton) * contexts, np.int32)  # by pair, which is state * contexts + context
-    frontier = np.zeros(1, np.int64)
-    pairs, rows = [frontier, frontier], [np.full((1, symbols), DEAD, np.int32)]
-    nodes, triples = 2, 0
-    while len(frontier):
-        state, context = np.divmod(frontier, contexts)
-        following = automaton.table[state[:, None], automaton.column_of].astype(np.int64)
-        possible = operators.weights[context] > 0
-        live = (following != DEAD) & possible
-        reached = (following * contexts + operators.next_context[context])[live]
-        frontier = np.unique(reached[node_of[reached] == 0])
-        node_of[frontier] = np.arange(nodes, nodes + len(frontier))
-        nodes, triples = nodes + len(frontier), triples + len(reached)
-        _check_size(triples, nodes * (operators.start.nbytes + 4 * symbols))
-        targets = np.full(live.shape, DEAD, np.int32)
-        targets[live] = node_of[reached]
-        targets[automaton.accepting[state] & possible[:, END], END] = FINISH
-        pairs.append(frontier)
-        rows.append(targets)
-    state, context = np.divmod(np.concatenate(pairs), contexts)
-    return Graph(state, context, np.concatenate(rows), _stages(automaton, state))
+    transitions, column_of = _with_end(automaton)
+    states, items, size = len(transitions), len(circuit.levels), operators.start.nbytes
+    widest = max(NARROW, int(np.diff(circuit.edges.bounds).max()))  # what one node can add before the next check
+    most = min(states * items, MAX_BYTES // size) + widest + 2
+    room = min(states * (len(circuit.edges.sources) + NARROW * len(operators.left)), MAX_BYTES // EDGE_BYTES) + widest
+
+    directory = np.zeros((states, items // PAGE + 1), np.int32)
+    pages = np.zeros((min(most, directory.size) + 1, PAGE), np.int32)
+    nodes = Nodes(transitions, column_of, directory, pages, np.empty(most, np.int32), np.empty(most, np.int32))
+    edges = Edges(np.empty(most + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room))
+    directory[-1, 0], pages[1, 0] = 1, FINISH + 1
+    nodes.states[:2], nodes.items[:2], edges.bounds[:2] = (states - 1, 0), (0, operators.start_context), 0
+    model = operators.moves, circuit.edges, circuit.shared, circuit.summing
+    count, used, products = _explore(
+        *model, *_narrow(transitions, column_of), nodes, edges, np.array([2, 2]), size, MAX_BYTES, MAX_PRODUCTS
+    )
+    if count < 0:
+        excess = f"{MAX_PRODUCTS:,} matrix products a sweep" if products > MAX_PRODUCTS else f"{MAX_BYTES >> 30} GiB"
+        raise BornlmError(f"on this model the pattern needs more than {excess}; shorten its counted repeats")
+    nodes = nodes._replace(states=nodes.states[:count], items=nodes.items[:count])
+    edges = Edges(edges.bounds[: count + 1], edges.sources[:used], edges.slots[:used], edges.weights[:used])
+    return Graph(nodes, edges, circuit.summing[nodes.items], *_schedule(automaton, circuit, nodes))
 
 
-def _stages(automaton: Automaton, states: Array) -> list[Stage]:
-    inner = states[START + 1 :]
-    sizes = np.bincount(inner, minlength=len(automaton))
-    by_state = np.split(np.argsort(inner, kind="stable") + START + 1, np.cumsum(sizes)[:-1])
+def _with_end(automaton: Automaton) -> tuple[Array, Array]:
+    """The automaton's table, with a last column for the end symbol and a last row for the state after it."""
+    transitions = np.pad(automaton.table.astype(np.int32), (0, 1), constant_values=DEAD)
+    transitions[np.flatnonzero(automaton.accepting), -1] = len(automaton)
+    column_of = automaton.column_of.astype(np.int32)
+    column_of[END] = transitions.shape[1] - 1
+    return transitions, column_of
+
+
+def _narrow(transitions: Array, column_of: Array) -> tuple[Array, Array]:
+    """The symbols that each narrow state allows, and how many they are. For any other state that is 0."""
+    live = transitions != DEAD
+    counts = np.einsum("qc,c->q", live, np.bincount(column_of, minlength=live.shape[1]))
+    counts[counts > min(NARROW, len(column_of) // 2)] = 0
+    allowed = np.zeros((len(live), NARROW), np.int64)
+    for state in np.flatnonzero(counts):
+        allowed[state, : counts[state]] = np.flatnonzero(live[state][column_of])
+    return allowed, counts
+
+
+def _schedule(automaton: Automaton, circuit: Circuit, nodes: Nodes) -> tuple[Array, list[Array], list[Stage]]:
+    """A state on a cycle is cut into batches, so that a sweep uses some of its own results."""
+    cyclic = np.zeros(len(nodes.transitions), np.bool_)
+    for component in automaton.components:
+        cyclic[component.states] = component.cyclic
+    batches = nodes.states.astype(np.int64) * BATCHES + circuit.batches[nodes.items] * cyclic[nodes.states]
+    phases = batches * (circuit.levels.max() + 1) + circuit.levels[nodes.items]
+    sizes = np.bincount(nodes.states[START + 1 :], minlength=len(cyclic))
+    by_state = np.split(np.argsort(phases[START + 1 :], kind="stable") + START + 1, np.cumsum(sizes)[:-1])
 
     def convert(components: Iterable[Component]) -> list[Stage]:
         return [
-            Stage([by_state[state] for state in members], cyclic, convert(parts))
+            Stage(np.concatenate([by_state[state] for state in members]), cyclic, convert(parts))
             for members, cyclic, parts in components
             if sizes[members].any()
         ]
 
-    return [*convert(automaton.components), Stage([np.array([START])], False, [])]
+    stages = [Stage(by_state[-1], False, []), *convert(automaton.components), Stage(np.array([START]), False, [])]
+    return phases, by_state, stages
 
 
-def _check_size(triples: int, size: int) -> None:
-    if triples > MAX_TRIPLES or size > MAX_BYTES:
-        excess = f"{MAX_TRIPLES:,} (state, context, symbol) triples" if size <= MAX_BYTES else f"{MAX_BYTES >> 30} GiB"
-        raise BornlmError(f"on this model the pattern needs more than {excess}; shorten its counted repeats")
+@helper
+def _reach(nodes: Nodes, counts: Array, state: int, item: int) -> int:
+    """The node, which is added if it is new. `counts` has the numbers of nodes and of pages."""
+    if nodes.directory[state, item // PAGE] == 0:
+        nodes.directory[state, item // PAGE] = counts[1]
+        counts[1] += 1
+    if find(nodes, state, item) < 0:
+        nodes.states[counts[0]], nodes.items[counts[0]] = state, item
+        counts[0] += 1
+        nodes.pages[nodes.directory[state, item // PAGE], item % PAGE] = counts[0]
+    return find(nodes, state, item)
+
+
+@kernel
+def _explore(
+    moves: Moves, circuit: Edges, shared: Array, summing: Array, allowed: Array, widths: Array,
+    nodes: Nodes, edges: Edges, counts: Array, node_bytes: int, most_bytes: int, most_products: int,
+) -> tuple[int, int, int]:  # fmt: skip
+    """Returns the numbers of nodes (or -1 past a limit), of edges, and of edges with a move."""
+    contexts, node, used, products = len(moves.parents), START, 0, 0
+    while node < counts[0]:
+        state, item = nodes.states[node], nodes.items[node]
+        narrow, first = summing[item] and widths[state] > 0, circuit.bounds[item]
+        for i in range(widths[state] if narrow else circuit.bounds[item + 1] - first):
+            if narrow:
+                slot, weight = look_up(moves, item - contexts, allowed[state, i])
+                source = 0
+            else:
+                source, slot, weight = circuit.sources[first + i], circuit.slots[first + i], circuit.weights[first + i]
+            after = state
+            if summing[item] and slot >= 0:
+                after = nodes.transitions[state, nodes.column_of[moves.symbols[slot]]]
+                source, slot = (2 * contexts + slot, PLAIN) if shared[slot] else (moves.targets[slot], slot)
+            if after != DEAD and weight > 0:
+                edges.sources[used] = _reach(nodes, counts, after, source)
+                edges.slots[used], edges.weights[used] = slot, weight
+                used, products = used + 1, products + (slot >= 0)
+        node += 1
+        edges.bounds[node] = used
+        if products > most_products or counts[0] * node_bytes + used * EDGE_BYTES > most_bytes:
+            return -1, used, products
+    return node, used, products

@@ -1,4 +1,4 @@
-"""An instrument's operators in double precision. No other part of a query reads them from the instrument."""
+"""An instrument in double precision. No other part of a query reads the instrument's matrices."""
 
 from dataclasses import dataclass
 
@@ -6,75 +6,83 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.compute import planes
-from bornlm.compute.algebra import add_effect, assign, clear
+from bornlm.compute.algebra import add, dot
+from bornlm.compute.conditional import Moves, pull
 from bornlm.compute.jit import kernel
-from bornlm.compute.vector import multiply
+from bornlm.compute.threads import in_parallel, thread_count
+from bornlm.compute.vector import multiply_packed
 from bornlm.errors import BornlmError
 from bornlm.instrument import Instrument
+from bornlm.instrument.core import effects_of
+from bornlm.instrument.routes import Routes
+from bornlm.instrument.sums import Sums
+from bornlm.text import END
 
 MAX_BYTES = 4 << 30
 
 
 @dataclass(frozen=True, eq=False)
 class Operators:
-    """Those of the contexts that a sequence can reach, numbered from 0 for the start context.
+    """K[c,w] = sqrt(weight) * left[c] @ bank[operator], as in the instrument, but even a dense one has a `left`.
 
-    They are normalised again, so that sum K K^H = I holds to 1e-15 and not just to single precision.
+    That is normalised again, so that sum K K^H = I holds to double precision and not just to single.
     """
 
-    table: Array  # planes: (contexts * symbols, rank, 2, P, P); a row is called a slot
-    next_context: Array  # (contexts, symbols)
-    weights: Array  # (contexts, symbols): tr sum_a K K^H
+    bank: Array  # planes: (operators, rank, 2, P, P)
+    left: Array  # planes: (contexts, 1, 2, P, P)
+    strengths: Array  # for each move, the Frobenius norm of sum_a X_a X_a^H
+    moves: Moves
+    start_context: int
     start: Array  # rho_0, packed
     memory: int
 
     @classmethod
-    def of(cls, instrument: Instrument, usable: range) -> "Operators":
-        memory, symbols, size = instrument.memory, instrument.symbols, planes.padded(instrument.memory)
-        number = np.zeros(instrument.contexts, np.int32)
-        contexts, known = [instrument.start_context], {instrument.start_context}
-        for context in contexts:  # which grows meanwhile
-            if len(contexts) * symbols * instrument.rank * 16 * size**2 > MAX_BYTES:
-                raise BornlmError(
-                    f"this model is too large for exact queries: its operators would take over {MAX_BYTES >> 30} GiB "
-                    "in double precision; train one with fewer symbols, fewer contexts or less memory"
-                )
-            fresh = sorted(set(instrument.successors(context)[usable].tolist()) - known)
-            contexts += fresh
-            known.update(fresh)
-        number[contexts] = np.arange(len(contexts))
+    def of(cls, instrument: Instrument) -> "Operators":
+        routes, square, contexts = instrument.routes, instrument.start.shape, instrument.contexts
+        if 2 * instrument.bank.nbytes + 4 * contexts * instrument.start.nbytes > MAX_BYTES:
+            raise BornlmError(
+                f"this model is too large for exact queries: its operators would take over {MAX_BYTES >> 30} GiB "
+                "in double precision; train one with fewer contexts or less memory"
+            )
+        shapes = instrument.bank.shape, (contexts, 1, 2, *square), (contexts, *square)
+        bank, left, totals = (planes.zeros(*shape, dtype=np.float64) for shape in shapes)
+        identity = planes.to_planes(np.eye(instrument.memory), np.float64)
+        bank[:], left[:, 0] = instrument.bank, instrument.left if len(instrument.left) else identity
+        effects, threads = effects_of(bank), thread_count(contexts, least=200)
+        Sums(routes, routes.operators).fill(totals, effects, np.arange(contexts), threads)
+        lefts, sums = np.array_split(left, threads), np.array_split(totals, threads)
+        works = planes.zeros(threads, 3, 2, *square, dtype=np.float64)
+        in_parallel(lambda i: _normalise(lefts[i], sums[i], identity[0], works[i]), threads)
 
-        table = planes.zeros(len(contexts), symbols * instrument.rank, 2, size, size, dtype=np.float64)
-        work = planes.zeros(3, 2, size, size, dtype=np.float64)
-        for row, context in zip(table, contexts, strict=True):
-            kraus = instrument.kraus(context).reshape(-1, memory, memory)
-            row[:, 0, :memory, :memory], row[:, 1, :memory, :memory] = kraus.real, kraus.imag
-            _total_effect(work[2, 0], row, work)
-            values, vectors = np.linalg.eigh(planes.unpack(work[2, 0], memory))
-            _premultiply(row, planes.to_planes((vectors / np.sqrt(values)) @ vectors.conj().T, np.float64), work[0])
-        by_symbol = table.reshape(len(contexts), symbols, -1)
-        start = instrument.start_state
-        return cls(
-            table.reshape(-1, instrument.rank, 2, size, size),
-            number[np.array([instrument.successors(context) for context in contexts])],
-            np.vecdot(by_symbol, by_symbol),
-            planes.pack(start / np.trace(start).real, np.float64),
-            memory,
-        )
+        moves, start = _moves(routes), instrument.start_state
+        strengths = np.sqrt(np.einsum("nij,nij->n", effects, effects))[moves.operators]
+        packed = planes.pack(start / np.trace(start).real, np.float64)
+        return cls(bank, left, strengths, moves, instrument.start_context, packed, instrument.memory)
 
     def matrices(self, *shape: int) -> Array:
         """Room for packed matrices."""
         return planes.zeros(*shape, *self.start.shape, dtype=np.float64)
 
 
-@kernel
-def _total_effect(out: Array, operators: Array, work: Array) -> None:
-    clear(out)
-    add_effect(out, operators, work)
+def _moves(routes: Routes) -> Moves:
+    targets = np.where(routes.symbols == END, 0, routes.targets)  # nothing follows the end
+    keys = (targets.astype(np.int64) * routes.alphabet + routes.symbols) * (routes.operators.max() + 1)
+    _, firsts, of_entry = np.unique(keys + routes.operators, return_index=True, return_inverse=True)
+    table = routes.rows, routes.parents, routes.backoffs, routes.symbols, routes.weights, of_entry.astype(np.int32)
+    return Moves(*table, routes.symbols[firsts], routes.operators[firsts], targets[firsts])
 
 
 @kernel
-def _premultiply(operators: Array, factor: Array, work: Array) -> None:
-    for operator in range(len(operators)):
-        multiply(work, factor, operators[operator], False)
-        assign(operators[operator], work, 1.0)
+def _normalise(left: Array, totals: Array, identity: Array, work: Array) -> None:
+    """With L total L^H = I + F, the Newton-Schulz step L <- (I - F / 2) L squares the error F."""
+    error = work[2, 0]
+    for c in range(len(left)):
+        for _ in range(20):
+            pull(error, totals[c], left[c], work)
+            add(error, identity, -1.0)
+            multiply_packed(work[0], error, left[c, 0], False)  # (1 - i) F L
+            add(left[c, 0], work[0], -0.25)
+            add(left[c, 0, 0], work[0, 1], 0.25)
+            add(left[c, 0, 1], work[0, 0], -0.25)
+            if dot(error, error) < 1e-15:
+                break

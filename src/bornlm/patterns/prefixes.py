@@ -1,24 +1,39 @@
 """Reading forward through a conditioned model, with many prefixes at once."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.compute.conditional import Outlook, edge_weight
-from bornlm.compute.jit import kernel
+from bornlm.compute.algebra import dot
+from bornlm.compute.conditional import PLAIN, Edges, Outlook, find, look_up, move_weight
+from bornlm.compute.jit import helper, kernel
 from bornlm.compute.threads import in_parallel, thread_count
-from bornlm.patterns.conditioning import Conditioned
-from bornlm.patterns.graph import FINISH, START
+from bornlm.patterns.conditioning import Conditioned, Ranking
+from bornlm.patterns.graph import START
 from bornlm.patterns.sweeps import Scaled, Sums
+from bornlm.text import END
 
 
 class Prefixes(NamedTuple):
-    """Each row is a prefix, or several that reach the same node, with its unnormalised state."""
+    """Each row is a prefix, or a sum of them: the node of its S, and its unnormalised state taken through `left`."""
 
     nodes: Array
     states: Scaled
+
+
+class Extensions(NamedTuple):
+    parents: Array  # rows of some prefixes
+    symbols: Array
+    masses: Array  # log tr(rho' E): the mass of the matches that go on in this way
+
+    def heaviest(self, count: int) -> "Extensions":
+        """In falling order, with ties broken in a way that does not depend on the present one."""
+        near = np.arange(len(self.masses))
+        if len(near) > count:
+            near = near[self.masses >= np.partition(self.masses, -count)[-count]]
+        order = near[np.lexsort((self.symbols[near], self.parents[near], -self.masses[near]))[:count]]
+        return Extensions(*(part[order] for part in self))
 
 
 class Reader:
@@ -29,44 +44,123 @@ class Reader:
         self._outlooks = [conditioned.outlook() for _ in range(thread_count())]
 
     def empty(self) -> Prefixes:
-        return Prefixes(np.array([START]), Scaled(self._conditioned.operators.start[None], np.zeros(1)))
+        return self.enter(np.array([START]), Scaled(self._conditioned.operators.start[None], np.zeros(1)))
 
-    def weigh(self, prefixes: Prefixes) -> Array:
-        """log tr(rho' E) after each prefix and symbol: the mass of the matches that go on in that way."""
-        nodes, (states, scales) = prefixes
-        out = np.empty((len(nodes), self._conditioned.graph.targets.shape[1]))
-        threads = thread_count(len(nodes), least=30)
+    def enter(self, nodes: Array, states: Scaled) -> Prefixes:
+        """From states at nodes for E, each of which has one edge."""
+        bounds, sources, slots, weights = self._conditioned.graph.edges
+        edges = bounds[nodes]
+        return Prefixes(sources[edges], self._through(states, np.arange(len(nodes)), slots[edges], weights[edges]))
+
+    def extend(self, prefixes: Prefixes, parents: Array, symbols: Array) -> Prefixes:
+        """Each of the rows `parents` by its symbol, which must be possible there."""
+        moves, weights, targets = np.empty(len(parents), np.int32), np.empty(len(parents)), np.empty_like(parents)
+        _steps(self._outlooks[0], prefixes.nodes[parents], symbols, moves, weights, targets)
+        return self.enter(targets, self._through(prefixes.states, parents, moves, weights))
+
+    def weigh(self, prefixes: Prefixes, symbols: Array) -> Array:
+        """The log mass of each prefix's extension by each of `symbols`."""
+        nodes, states = prefixes
+        out, threads = np.empty((len(nodes), len(symbols))), thread_count(len(nodes) * len(symbols), least=2000)
         rows = np.array_split(np.argsort(nodes), threads)  # a node's effects stay in the processor's cache
-        in_parallel(lambda i: _weigh(self._outlooks[i], rows[i], nodes, states, scales, out), threads)
+        in_parallel(lambda i: _weigh(self._outlooks[i], rows[i], nodes, *states, symbols, out), threads)
         return out
 
-    def extend(self, prefixes: Prefixes, parents: Array, symbols: Array, groups: Array) -> Prefixes:
-        """Row g of the result sums the extensions (parent, symbol) in group g, which all reach one node."""
-        graph, operators = self._conditioned.graph, self._conditioned.operators
-        count, sources = groups.max(initial=-1) + 1, prefixes.nodes[parents]
-        result = Prefixes(np.zeros(count, np.int64), Scaled.zeros(operators, count))
-        result.nodes[groups] = graph.targets[sources, symbols]
-        sums = Sums.of(operators, False, count, groups, parents, graph.slots(sources, symbols))
-        sums.apply(np.arange(count), prefixes.states, result.states)
-        return result
+    def heaviest(self, prefixes: Prefixes, count: int, floor: float) -> Extensions:
+        """The `count` heaviest extensions above `floor`, other than by the end. Heavy prefixes should come first."""
+        (nodes, states), conditioned = prefixes, self._conditioned
+        alphabet, threads = len(conditioned.graph.nodes.column_of), thread_count(len(nodes), least=100)
+        graph, pieces = (conditioned.ranking, conditioned.graph.summing), conditioned.circuit.pieces
 
-    def by_position(self) -> Iterator[Array]:
-        """For each position in turn, the probability given a match of each symbol there, the end included."""
-        prefixes, conditioned = self.empty(), self._conditioned
-        while len(prefixes.nodes):
-            yield np.exp(self.weigh(prefixes) - conditioned.log_mass).sum(axis=0)
-            targets = conditioned.graph.targets[prefixes.nodes]
-            parents, symbols = np.nonzero(targets > FINISH)
-            groups = np.unique(targets[parents, symbols], return_inverse=True)[1]
-            prefixes = self.extend(prefixes, parents, symbols, groups)
+        def job(i: int) -> Extensions:
+            rows, bar, used, room = np.arange(i, len(nodes), threads), floor, 0, 2 * count + alphabet
+            out = Extensions(np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room))
+            depth = len(conditioned.circuit.levels)
+            scratch = np.full(alphabet, -1), np.empty(depth, np.int64), np.empty(depth)
+            while True:
+                done, used = _collect(self._outlooks[i], *graph, pieces, rows, nodes, *states, bar, *scratch, out, used)
+                kept, rows = Extensions(*(part[:used] for part in out)).heaviest(count), rows[done:]
+                if not len(rows):
+                    return kept
+                used, bar = count, np.nextafter(kept.masses[-1], -np.inf)
+                out.parents[:used], out.symbols[:used], out.masses[:used] = kept
+
+        return Extensions(*map(np.concatenate, zip(*in_parallel(job, threads), strict=True))).heaviest(count)
+
+    def _through(self, states: Scaled, rows: Array, slots: Array, weights: Array) -> Scaled:
+        edges = Edges(np.arange(len(rows) + 1), rows.astype(np.int32), slots, weights)
+        return Sums(self._conditioned.operators, False, edges).of(states)
+
+
+@helper
+def _step(outlook: Outlook, node: int, symbol: int) -> tuple[int, float, int]:
+    """From a node for S: the symbol's move, its weight, and the node that it leads to, or -1."""
+    nodes, moves = outlook.nodes, outlook.moves
+    state = nodes.transitions[nodes.states[node], nodes.column_of[symbol]]
+    if state < 0:
+        return 0, 0.0, -1
+    move, weight = look_up(moves, nodes.items[node] - len(moves.parents), symbol)
+    return move, weight, find(nodes, state, moves.targets[move])
+
+
+@helper
+def _log_mass(outlook: Outlook, node: int, symbol: int, state: Array) -> float:
+    move, weight, target = _step(outlook, node, symbol)
+    if target < 0:
+        return -np.inf
+    return outlook.scales[target] + np.log(weight * max(move_weight(outlook, move, target, state), 0.0))
 
 
 @kernel
-def _weigh(outlook: Outlook, rows: Array, nodes: Array, states: Array, scales: Array, out: Array) -> None:
+def _steps(outlook: Outlook, nodes: Array, symbols: Array, moves: Array, weights: Array, targets: Array) -> None:
+    for i in range(len(nodes)):
+        moves[i], weights[i], targets[i] = _step(outlook, nodes[i], symbols[i])
+
+
+@kernel
+def _weigh(
+    outlook: Outlook, rows: Array, nodes: Array, states: Array, scales: Array, symbols: Array, out: Array
+) -> None:
     for row in rows:
-        node = nodes[row]
-        scale = scales[row] + outlook.scales[node]
-        for symbol in range(out.shape[1]):
-            out[row, symbol] = -np.inf
-            if outlook.targets[node, symbol] >= 0 and scale > -np.inf:
-                out[row, symbol] = scale + np.log(max(edge_weight(outlook, node, symbol, states[row]), 0.0))
+        for i in range(len(symbols)):
+            out[row, i] = scales[row] + _log_mass(outlook, nodes[row], symbols[i], states[row])
+
+
+@kernel
+def _collect(
+    outlook: Outlook, ranking: Ranking, summing: Array, pieces: int,
+    rows: Array, nodes: Array, states: Array, scales: Array, bar: float,
+    seen: Array, stack: Array, factors: Array, out: Extensions, used: int,
+) -> tuple[int, int]:  # fmt: skip
+    """Adds the extensions above `bar` to `out`, while it has room. Returns the rows done, and the places used.
+
+    A symbol's mass is split among at most `pieces` edges, so no sum lighter than bar / pieces needs to be opened.
+    """
+    for done in range(len(rows)):
+        if used + len(seen) > len(out.masses):
+            return done, used
+        row = rows[done]
+        least = np.exp(bar - scales[row] - outlook.scales[nodes[row]]) / pieces
+        stack[0], factors[0], height = nodes[row], 1.0, 1
+        while height:
+            height -= 1
+            node, factor = stack[height], factors[height]
+            for e in range(ranking.bounds[node], ranking.bounds[node + 1]):
+                if factor * ranking.ceilings[e] < least:
+                    break
+                source, move, share = ranking.sources[e], ranking.slots[e], factor * ranking.shares[e]
+                if move == PLAIN:
+                    if share * max(dot(states[row], outlook.environments[source]), 0.0) < least:
+                        continue
+                    if summing[source]:
+                        stack[height], factors[height], height = source, share, height + 1
+                        continue
+                    move = ranking.slots[ranking.bounds[source]]
+                symbol = outlook.moves.symbols[move]
+                if symbol != END and seen[symbol] != row:
+                    seen[symbol] = row
+                    mass = scales[row] + _log_mass(outlook, nodes[row], symbol, states[row])
+                    if mass > bar:
+                        out.parents[used], out.symbols[used], out.masses[used] = row, symbol, mass
+                        used += 1
+    return len(rows), used

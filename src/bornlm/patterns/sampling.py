@@ -1,7 +1,8 @@
 """Drawing matches, with no rejection.
 
 As for plain samples the state stays a vector v, but each choice is weighted by what can follow it:
-(w, a) is drawn with weight v'^H E[next] v', where v' = K[c,w,a]^H v.
+(w, a) is drawn with weight v'^H E[next] v', where v' = K[c,w,a]^H v. Every term of the graph is positive, so a draw
+is a walk along its edges, and never lists a context's symbols.
 """
 
 from functools import partial
@@ -10,35 +11,48 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.compute.algebra import assign, dot
-from bornlm.compute.conditional import Outlook, edge_weight
-from bornlm.compute.jit import kernel
+from bornlm.compute.conditional import PLAIN, Outlook, move_weight
+from bornlm.compute.jit import helper, kernel
 from bornlm.compute.planes import unpack, zeros
 from bornlm.compute.pure import apply, pick, project, stream, uniform
 from bornlm.instrument.sampling import Job, Sampler, pure_states
-from bornlm.patterns.automaton import DEAD
-from bornlm.patterns.conditioning import Conditioned
+from bornlm.patterns.conditioning import Conditioned, Ranking
 from bornlm.patterns.graph import START
 
 
 def match_sampler(conditioned: Conditioned) -> Sampler:
-    graph, operators, (environments, scales) = conditioned.graph, conditioned.operators, conditioned.environments
-    memory = operators.memory
-    starts = pure_states(unpack(operators.start, memory), unpack(environments[START], memory), np.float64)
-    with np.errstate(divide="ignore"):
-        rough = np.log(operators.weights)[graph.contexts] + scales[graph.targets]
-    rough[graph.targets == DEAD] = -np.inf
-    likely_first, degrees = np.argsort(-rough, kind="stable"), (rough > -np.inf).sum(axis=1)
+    operators, ranking, first = conditioned.operators, conditioned.ranking, conditioned.environments.matrices[START]
+    starts = pure_states(unpack(operators.start, operators.memory), unpack(first, operators.memory), np.float64)
 
     def prepare() -> Job:
         scratch = zeros(3, 2, len(operators.start), dtype=np.float64), operators.matrices()
-        return partial(_draw, conditioned.outlook(), likely_first, degrees, *starts, *scratch)
+        return partial(_draw, conditioned.outlook(), ranking, operators.left, *starts, *scratch)
 
     return Sampler(prepare)
 
 
+@helper
+def _choose(outlook: Outlook, ranking: Ranking, node: int, projector: Array, left: float) -> tuple[int, float]:
+    """The edge on which a draw falls, and what is left of the draw, in the scale of the edge's source."""
+    edge, last = ranking.bounds[node], left
+    if ranking.bounds[node + 1] > edge + 1:
+        for candidate in range(ranking.bounds[node], ranking.bounds[node + 1]):
+            source, slot = ranking.sources[candidate], ranking.slots[candidate]
+            if slot == PLAIN:
+                weight = ranking.shares[candidate] * dot(projector, outlook.environments[source])
+            else:
+                weight = ranking.shares[candidate] * move_weight(outlook, slot, source, projector)
+            if weight > 0:  # if rounding leaves something over, it goes to the last that is possible
+                edge, last = candidate, weight
+                if left < weight:
+                    break
+                left -= weight
+    return edge, min(left, last) / ranking.shares[edge]
+
+
 @kernel
 def _draw(
-    outlook: Outlook, likely_first: Array, degrees: Array, starts: Array, start_weights: Array,
+    outlook: Outlook, ranking: Ranking, lefts: Array, starts: Array, start_weights: Array,
     vectors: Array, projector: Array,
     seed: np.uint64, first: int, max_length: int, out: Array, lengths: Array, cut: Array,
 ) -> tuple[int, int]:  # fmt: skip
@@ -47,19 +61,18 @@ def _draw(
     for n in range(len(lengths)):
         counter, left = uniform(stream(seed, first + n))
         assign(vector, starts[pick(start_weights, left)], 1.0)
-        project(projector, vector)
         node, length = np.int64(START), 0
         while True:
+            norm = apply(moved, lefts[outlook.nodes.items[node], 0], vector)
+            assign(vector, moved, 1 / np.sqrt(norm))
+            project(projector, vector)
+            node, move = np.int64(ranking.sources[ranking.bounds[node]]), PLAIN
             counter, left = uniform(counter)
             left *= dot(projector, outlook.environments[node])
-            symbol, last = 0, 0.0
-            for candidate in likely_first[node, : degrees[node]]:
-                weight = edge_weight(outlook, node, candidate, projector)
-                if weight > 0:  # if rounding leaves something over, it goes to the last that is possible
-                    symbol, last = candidate, weight
-                    if left < weight:
-                        break
-                    left -= weight
+            while move == PLAIN:
+                edge, left = _choose(outlook, ranking, node, projector, left)
+                node, move = np.int64(ranking.sources[edge]), ranking.slots[edge]
+            symbol = outlook.moves.symbols[move]
             if symbol == 0 or length == max_length:
                 break
             if used + length == len(out):
@@ -67,19 +80,17 @@ def _draw(
             out[used + length] = symbol
             length += 1
 
-            operators = outlook.operators[outlook.contexts[node] * outlook.targets.shape[1] + symbol]
-            target = outlook.targets[node, symbol]
-            left = min(left, last) * np.exp(outlook.scales[node] - outlook.scales[target])
+            operators = outlook.bank[outlook.moves.operators[move]]
             for a in range(len(operators)):  # what is left of the draw picks the Kraus index
                 norm = apply(moved, operators[a], vector)
                 if norm > 0:
                     assign(chosen, moved, 1 / np.sqrt(norm))
-                    project(projector, chosen)
-                    left -= norm * dot(projector, outlook.environments[target])
-                    if left < 0:
-                        break
+                    if a + 1 < len(operators):
+                        project(projector, chosen)
+                        left -= norm * dot(projector, outlook.environments[node])
+                        if left < 0:
+                            break
             assign(vector, chosen, 1.0)
-            node = target
         lengths[n], cut[n] = length, symbol != 0
         used += length
     return len(lengths), used

@@ -19,7 +19,7 @@ from bornlm.text import END, Vocabulary
 
 BUDGET = 300_000  # prefixes
 MAX_MATCHES = 100_000
-BEAM_BYTES = 1 << 29
+BEAM_BYTES = 1 << 30
 LEVEL_COST = 16  # a step of a narrower beam takes as long as one of this width
 SLACK = 1e-8  # in a logarithm, for the error in the environments
 
@@ -36,7 +36,7 @@ def best_matches(conditioned: Conditioned, vocabulary: Vocabulary, k: int, budge
     k = whole_number("k", k, 1, MAX_MATCHES)
     budget = BUDGET if budget is None else whole_number("budget", budget, 1)
     search = _Search(Reader(conditioned), k, budget)
-    widest = max(1, BEAM_BYTES // (conditioned.operators.start.nbytes + 32 * len(vocabulary)))
+    widest = max(1, BEAM_BYTES // (3 * conditioned.operators.start.nbytes))
     width, unseen = min(max(k, LEVEL_COST), max(1, budget // 64), widest), np.inf
     while True:
         unseen = min(unseen, search.run(width))
@@ -77,16 +77,13 @@ class _Search:
         history: list[tuple[Array, Array]] = []
         while len(prefixes.nodes):
             self.left -= max(len(prefixes.nodes), LEVEL_COST)
-            bounds = self.reader.weigh(prefixes)
-            self._record(bounds[:, END], history)
-            bounds[:, END] = -np.inf
-            bounds = bounds.ravel()
-            kept, room = np.flatnonzero(bounds > self.floor), max(0, min(width, self.left))
-            if len(kept) > room:
-                kept = kept[np.argpartition(-bounds[kept], room)]
-                dropped, kept = max(dropped, bounds[kept[room]]), np.sort(kept[:room])
-            history.append(np.divmod(kept, len(bounds) // len(prefixes.nodes)))
-            prefixes = self.reader.extend(prefixes, *history[-1], np.arange(len(kept)))
+            self._record(self.reader.weigh(prefixes, np.array([END]))[:, 0], history)
+            room = max(0, min(width, self.left))
+            parents, symbols, bounds = self.reader.heaviest(prefixes, room + 1, self.floor)
+            if len(bounds) > room:
+                dropped = max(dropped, bounds[room])
+            history.append((parents[:room], symbols[:room]))
+            prefixes = self.reader.extend(prefixes, *history[-1])
         return dropped
 
     def _record(self, masses: Array, history: list[tuple[Array, Array]]) -> None:

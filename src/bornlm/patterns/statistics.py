@@ -1,23 +1,26 @@
 """The lengths of the matches, and how often they hold each symbol and pair."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
+from unicodedata import normalize
 
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.errors import whole_number
+from bornlm.errors import BornlmError, whole_number
 from bornlm.patterns.conditioning import Conditioned
-from bornlm.patterns.graph import FINISH, START
+from bornlm.patterns.forward import Forward
 from bornlm.patterns.parser import usable_ids
-from bornlm.patterns.prefixes import Prefixes, Reader
-from bornlm.patterns.solver import solve
-from bornlm.patterns.sweeps import Scaled, Sums
+from bornlm.patterns.prefixes import Reader
 from bornlm.text import END, Vocabulary
 
 MAX_LENGTH = 100_000
 DEFAULT_LENGTH = 10_000
 TAIL = 1e-6
+PAIRED = 256  # symbols whose pairs are counted by default
+MAX_PAIRED = 2000
+BLOCK = 1 << 22  # numbers held at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +31,10 @@ class Lengths:
 
 @dataclass(frozen=True)
 class Counts:
-    """Expected counts in one sequence. A pair may start with "<s>" or end with "</s>"."""
+    """Expected counts in one sequence. A pair may start with "<s>" or end with "</s>".
+
+    `symbols` has every symbol. `pairs` has those among the symbols asked for, or else among the commonest PAIRED.
+    """
 
     symbols: dict[str, float]
     pairs: dict[tuple[str, str], float]
@@ -42,34 +48,53 @@ def length_distribution(conditioned: Conditioned, max_length: int | None) -> Len
     """Up to `max_length`, or by default until less than TAIL remains."""
     last = DEFAULT_LENGTH if max_length is None else whole_number("max_length", max_length, 0, MAX_LENGTH)
     probabilities, remaining = np.zeros(last + 1), 1.0
-    for length, row in enumerate(islice(Reader(conditioned).by_position(), last + 1)):
+    for length, row in enumerate(islice(Forward(conditioned).by_position(), last + 1)):
         probabilities[length], remaining = row[END], float(row[END + 1 :].sum())
         if max_length is None and remaining < TAIL:
             return Lengths(probabilities[: length + 1], remaining)
     return Lengths(probabilities, remaining)
 
 
-def expected_counts(conditioned: Conditioned, vocabulary: Vocabulary) -> Counts:
+def expected_counts(conditioned: Conditioned, vocabulary: Vocabulary, among: Iterable[str] | None) -> Counts:
     """R[node], the sum of the states of all prefixes that reach it, solves the environments' system run forward.
 
-    The pair (v, w) then counts tr(R' E) for R taken through v and w, summed over the nodes.
+    The symbol v counts tr(R' E) for R taken through v, summed over the nodes, and a pair takes R through both.
     """
-    graph, operators, reader = conditioned.graph, conditioned.operators, Reader(conditioned)
-    nodes, symbols = np.nonzero(graph.targets > FINISH)
-    targets = graph.targets[nodes, symbols].astype(np.int64)
-    visits = Scaled.zeros(operators, len(graph))
-    visits.matrices[START], visits.scales[START] = operators.start, 0
-    stages = [stage.reversed() for stage in reversed(graph.stages[:-1])]
-    solve(Sums.of(operators, False, len(graph), targets, nodes, graph.slots(nodes, symbols)), stages, visits)
+    names, usable = vocabulary.names, np.array(usable_ids(vocabulary), np.int64)
+    paired = None if among is None else _ids(among, vocabulary)
+    forward, reader = Forward(conditioned), Reader(conditioned)
+    visits = forward.visits()
+    counts = forward.flows(np.arange(len(conditioned.graph)), visits)
+    if paired is None:
+        paired = np.sort(usable[np.argsort(-counts[usable], kind="stable")[:PAIRED]])
 
-    arrivals, groups = np.unique(targets * len(vocabulary) + symbols, return_inverse=True)
-    after = reader.extend(Prefixes(np.arange(len(graph)), visits), nodes, symbols, groups)
-    table = np.zeros((len(vocabulary), len(vocabulary)))
-    table[END] = np.exp(reader.weigh(reader.empty())[0] - conditioned.log_mass)
-    np.add.at(table, arrivals % len(vocabulary), np.exp(reader.weigh(after) - conditioned.log_mass))
-
-    names, ids, rows = vocabulary.names, [END, *usable_ids(vocabulary)], table.tolist()
+    ids = np.append(END, paired)
+    table = np.zeros((len(ids), len(ids)))
+    table[0] = np.exp(reader.weigh(reader.empty(), ids)[0] - conditioned.log_mass)
+    for lasts, nodes, states in forward.arrivals(visits, paired, max(1, BLOCK // (len(ids) + visits.matrices[0].size))):
+        shares = np.exp(reader.weigh(reader.enter(nodes, states), ids) - conditioned.log_mass)
+        present, starts = np.unique(lasts, return_index=True)
+        table[np.searchsorted(ids, present)] += np.add.reduceat(shares, starts)
+    seconds = [names[w] for w in ids]
     return Counts(
-        {names[v]: sum(rows[v]) for v in ids[1:]},
-        {(names[v] if v else "<s>", names[w]): rows[v][w] for v in ids for w in ids},
+        {names[v]: float(counts[v]) for v in usable},
+        {
+            (first, second): count
+            for first, row in zip(["<s>", *seconds[1:]], table.tolist(), strict=True)
+            for second, count in zip(seconds, row, strict=True)
+        },
     )
+
+
+def _ids(among: Iterable[str], vocabulary: Vocabulary) -> Array:
+    """In rising order."""
+    if isinstance(among, str):
+        among = among.split() if vocabulary.unit == "token" else list(normalize("NFC", among))
+    known, ids = {vocabulary.names[i]: i for i in usable_ids(vocabulary)}, set()
+    for symbol in among:
+        if not isinstance(symbol, str) or (name := normalize("NFC", symbol)) not in known:
+            raise BornlmError(f'the model has no symbol "{symbol}", so its pairs cannot be counted')
+        ids.add(known[name])
+    if len(ids) > MAX_PAIRED:
+        raise BornlmError(f"pairs are counted among at most {MAX_PAIRED:,} symbols, not {len(ids):,}")
+    return np.array(sorted(ids), np.int64)

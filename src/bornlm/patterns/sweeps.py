@@ -1,17 +1,21 @@
 """Sums of matrices over the edges of a graph, forward for states and backward for environments."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.compute.algebra import add, assign, clear, dot, push
-from bornlm.compute.conditional import pull
+from bornlm.compute.conditional import PLAIN, Edges, pull
 from bornlm.compute.jit import kernel
 from bornlm.compute.threads import in_parallel, share_out, thread_count
 from bornlm.patterns.operators import Operators
 
-SHARE = 200  # edges that are worth a thread
+PRODUCT = 10  # the cost of an edge with an operator, in plain edges
+SHARE = 2000  # the cost that is worth a thread
+
+Plan = list[list[Array]]  # steps in turn, each with the rows of each of its threads
 
 
 class Scaled(NamedTuple):
@@ -25,47 +29,69 @@ class Scaled(NamedTuple):
         return cls(operators.matrices(count), np.full(count, -np.inf))
 
 
-class Sums(NamedTuple):
-    """Row i is the sum, for e in `bounds[i]:bounds[i + 1]`, of matrix `sources[e]` taken through `slots[e]`.
+class Sums:
+    """Through an operator K, a matrix X goes forward to K^H X K, and backward to K X K^H."""
 
-    Forward that is K^H X K, and backward K X K^H.
-    """
+    def __init__(self, operators: Operators, backward: bool, edges: Edges) -> None:
+        self.operators, self.edges = operators, edges
+        self._arrays = operators.bank, operators.left, operators.moves.operators, backward, *edges
+        products = np.append(0, np.cumsum(edges.slots != PLAIN))[edges.bounds]
+        self._costs = np.diff(edges.bounds + (PRODUCT - 1) * products) + 2
 
-    operators: Operators
-    backward: bool
-    bounds: Array
-    sources: Array
-    slots: Array
+    def plan(self, rows: Array, phases: Array) -> Plan:
+        """Computes `rows` as if in order, given that neighbours of one phase do not read each other."""
+        costs, steps, done = self._costs[rows], [], 0
+        if thread_count(costs.sum(), least=SHARE) > 1:
+            bounds = np.append(np.flatnonzero(np.diff(phases[rows], prepend=-1)), len(rows))
+            totals = np.add.reduceat(costs, bounds[:-1])
+            for i in np.flatnonzero(totals >= 2 * SHARE):
+                start, stop = bounds[i : i + 2]
+                cuts = share_out(costs[start:stop], thread_count(totals[i], least=SHARE))
+                steps += [[rows[done:start]], np.split(rows[start:stop], cuts[1:-1])]
+                done = stop
+        return [step for step in [*steps, [rows[done:]]] if any(map(len, step))]
 
-    @classmethod
-    def of(cls, operators: Operators, backward: bool, count: int, rows: Array, sources: Array, slots: Array) -> "Sums":
-        """From edges in any order, for `count` rows."""
-        order = np.argsort(rows, kind="stable")
-        bounds = np.append(0, np.cumsum(np.bincount(rows, minlength=count)))
-        return cls(operators, backward, bounds, sources[order].astype(np.int64), slots[order].astype(np.int64))
-
-    def sweep(self, rows: Array, source: Scaled, out: Scaled, rescale: bool = True) -> None:
-        """Compute `rows` in order; if `out` is `source`, that is a Gauss-Seidel sweep.
+    def run(self, plan: Plan, source: Scaled, out: Scaled, rescale: bool = True) -> None:
+        """If `out` is `source`, this is a Gauss-Seidel sweep.
 
         With `rescale` each result gets a matrix of norm 1, and otherwise it keeps the scale that `out` has.
         """
-        edges = self.operators.table, self.backward, self.bounds, self.sources, self.slots
-        _sweep(*edges, rows, *source, *out, rescale, self.operators.matrices(3, 2))
 
-    def apply(self, rows: Array, source: Scaled, out: Scaled, rescale: bool = True) -> None:
-        """`sweep` on all cores, for rows that do not read what the others write."""
-        costs = self.costs(rows)
-        threads = thread_count(costs.sum(), least=SHARE)
-        cuts = share_out(costs, threads) if threads > 1 else (0, len(rows))
-        in_parallel(lambda i: self.sweep(rows[cuts[i] : cuts[i + 1]], source, out, rescale), threads)
+        def job(step: list[Array], i: int) -> None:
+            _sweep(*self._arrays, step[i], *source, *out, rescale, self.operators.matrices(3, 2))
 
-    def costs(self, rows: Array) -> Array:
-        return self.bounds[rows + 1] - self.bounds[rows]
+        for step in plan:
+            in_parallel(partial(job, step), len(step))
+
+    def of(self, source: Scaled) -> Scaled:
+        """All the rows, as new matrices."""
+        count = len(self._costs)
+        out = Scaled.zeros(self.operators, count)
+        self.run(self.plan(np.arange(count), np.zeros(count)), source, out)
+        return out
+
+    def read_early(self, rows: Array) -> Array:
+        """Those of `rows` that are read before they are written. Nothing else carries over from sweep to sweep."""
+        marks = np.zeros(len(self._costs), np.int8)
+        marks[rows] = 1
+        _mark_early(self.edges.bounds, self.edges.sources, rows, marks)
+        return rows[marks[rows] == 2]
+
+
+@kernel
+def _mark_early(bounds: Array, sources: Array, rows: Array, marks: Array) -> None:
+    for row in rows:
+        for source in sources[bounds[row] : bounds[row + 1]]:
+            if marks[source] == 1:
+                marks[source] = 2
+        if marks[row] == 1:
+            marks[row] = 0
 
 
 @kernel
 def _sweep(
-    operators: Array, backward: bool, bounds: Array, sources: Array, slots: Array, rows: Array,
+    bank: Array, left: Array, operator_of: Array, backward: bool,
+    bounds: Array, sources: Array, slots: Array, weights: Array, rows: Array,
     matrices: Array, scales: Array, out: Array, out_scales: Array, rescale: bool, work: Array,
 ) -> None:  # fmt: skip
     term, total = work[2, 0], work[2, 1]
@@ -74,15 +100,19 @@ def _sweep(
         if rescale:
             for e in range(bounds[row], bounds[row + 1]):
                 scale = max(scale, scales[sources[e]])
+        if scale == -np.inf and out_scales[row] == -np.inf:
+            continue
         clear(total)
         for e in range(bounds[row], bounds[row + 1]):
-            source = sources[e]
-            if scales[source] > -np.inf and scale > -np.inf:
-                if backward:
-                    pull(term, matrices[source], operators[slots[e]], work)
-                else:
-                    push(term, matrices[source], operators[slots[e]], work)
-                add(total, term, np.exp(scales[source] - scale))
+            source, slot = sources[e], slots[e]
+            if scales[source] > -np.inf:
+                if slot != PLAIN:
+                    operators = bank[operator_of[slot]] if slot >= 0 else left[PLAIN - 1 - slot]
+                    if backward:
+                        pull(term, matrices[source], operators, work)
+                    else:
+                        push(term, matrices[source], operators, work)
+                add(total, matrices[source] if slot == PLAIN else term, weights[e] * np.exp(scales[source] - scale))
         norm = np.sqrt(dot(total, total)) if rescale else 1.0
         assign(out[row], total, 1 / norm if norm > 0 else 0.0)
         if rescale:

@@ -1,0 +1,143 @@
+"""Each context's sum over all symbols, as a circuit of about the size of the routes, in which nothing is subtracted.
+
+    S[c] = sum over w of weight(c, w) * T[move(c, w)]
+
+An entry that makes its parent's move with at least the backed-off weight only adds its excess to backoff[c] * S[parent].
+Any other *replaces* the parent's entry. To subtract that one would lose a sum that is far smaller than it, so a parent
+keeps the entries that some child replaces out of its *rest*, in a tree of partial sums. The child takes the rest, and
+the few branches that cover what it does not replace.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray as Array
+
+from bornlm.compute.conditional import PLAIN, Edges, Moves
+from bornlm.instrument.routes import Routes
+
+BRANCHES = 4
+BATCHES = 4
+
+
+class Circuit(NamedTuple):
+    """Its *items* are, in order: E[c] = left[c] S[c] left[c]^H for each context; S[c]; T[m] = X E[target] X^H for each
+    move; and the rests and branches. Those other than E and T are *sums*.
+
+    A move that only one sum reads is an edge from that sum to E, and its T is not used.
+    """
+
+    edges: Edges
+    shared: Array  # for each move, whether it is read through its T
+    levels: Array  # an item reads only lower levels, except that a sum reads E and T, which are the highest
+    batches: Array  # an item reads only its own batch and batch 0, with the same exception
+    summing: Array  # whether each item is a sum
+    pieces: int  # the most terms into which one symbol's weight is split
+
+
+def build_circuit(routes: Routes, moves: Moves) -> Circuit:
+    contexts, count = len(routes.parents), len(moves.symbols)
+    depths, batches = _depths_and_batches(routes.parents)
+    builder = _Builder(routes, 2 * contexts + moves.of_entry, 2 * contexts + count)
+    rows, sources, weights = (np.concatenate(part) for part in zip(*builder.edges, strict=True))
+    rows, sources, weights = rows[weights > 0], sources[weights > 0], weights[weights > 0]
+
+    terms, everywhere = 2 * contexts + np.arange(count), np.arange(contexts)
+    shared, move = np.bincount(sources, minlength=builder.size)[terms] > 1, sources - 2 * contexts
+    slots = np.where((move >= 0) & (move < count), move, PLAIN)
+    edges = edges_of(
+        builder.size,
+        np.concatenate([rows, everywhere, terms]),
+        np.concatenate([sources, contexts + everywhere, moves.targets]),
+        np.concatenate([slots, PLAIN - 1 - everywhere, np.arange(count)]),
+        np.concatenate([weights, np.ones(contexts + count)]),
+    )
+    height = len(builder.owners) - 1
+    top = height + 2 * depths.max() + 2
+    levels = [np.full(contexts, top), height + 2 * depths + 1, np.full(count, top + 1)]
+    levels += [height + 2 * depths[builder.owners[0]], np.repeat(np.arange(height), list(map(len, builder.owners[1:])))]
+    level = np.concatenate(levels)
+    owners = np.concatenate([everywhere, everywhere, moves.targets, *builder.owners])
+    return Circuit(edges, shared, level, batches[owners], level < top, int(depths.max()) + 1)
+
+
+def edges_of(count: int, rows: Array, sources: Array, slots: Array, weights: Array) -> Edges:
+    """From edges in any order, for `count` rows."""
+    order = np.argsort(rows, kind="stable")
+    bounds = np.append(0, np.cumsum(np.bincount(rows, minlength=count)))
+    return Edges(bounds, sources[order].astype(np.int32), slots[order].astype(np.int32), weights[order])
+
+
+class _Builder:
+    """Collects the sums' edges as (rows, sources, weights). `terms` is each entry's T, and new items start at `size`."""
+
+    def __init__(self, routes: Routes, terms: Array, size: int) -> None:
+        self.edges: list[tuple[Array, Array, Array]] = []
+        self.owners: list[Array] = []  # the contexts of the rests, and then of each level of branches
+        self.size, self._backoffs = size, routes.backoffs
+        owner, shorter, contexts = routes.contexts, routes.shorter, len(routes.parents)
+
+        excess = routes.weights - np.where(shorter < 0, 0, routes.backoffs[owner] * routes.weights[shorter])
+        replacing = (shorter >= 0) & ((terms != terms[shorter]) | (excess < 0))
+        fresh = np.flatnonzero(replacing)
+        while len(fresh):  # an entry that is replaced must hold its symbol's whole weight
+            fresh = shorter[fresh]
+            fresh = fresh[(shorter[fresh] >= 0) & ~replacing[fresh]]
+            replacing[fresh] = True
+        replacers = np.bincount(shorter[replacing], minlength=len(terms))
+        apart, kept = np.flatnonzero(replacers), replacers == 0
+        apart = apart[np.lexsort((-replacers[apart], owner[apart]))]  # what is often replaced shares a branch
+
+        self._totals = totals = contexts + np.arange(contexts)
+        self._rests = rests = totals.copy()
+        split, children = np.unique(owner[apart]), np.flatnonzero(routes.parents >= 0)
+        rests[split] = self._new_items(split)
+        replaces, parents = np.bincount(owner[replacing], minlength=contexts)[children] > 0, routes.parents[children]
+        self.edges += [
+            (totals[split], rests[split], np.ones(len(split))),
+            (rests[owner[kept]], terms[kept], np.where(replacing, routes.weights, excess)[kept]),
+            (rests[children], np.where(replaces, rests[parents], totals[parents]), routes.backoffs[children]),
+        ]
+        place = np.zeros(len(terms), np.int64)
+        place[apart] = np.arange(len(apart))
+        readers = owner[replacing].astype(np.int64)
+        self._grow_trees(owner[apart], terms[apart], routes.weights[apart], readers, place[shorter[replacing]])
+
+    def _new_items(self, owners: Array) -> Array:
+        self.owners.append(owners)
+        self.size += len(owners)
+        return np.arange(self.size - len(owners), self.size)
+
+    def _grow_trees(self, owners: Array, items: Array, weights: Array, children: Array, omitted: Array) -> None:
+        """All the trees' leaves, by owner; context `children[i]` takes its parent's but for `omitted[i]`."""
+        while count := len(items):
+            firsts = np.searchsorted(owners, owners)
+            leading = (np.arange(count) - firsts) % BRANCHES == 0
+            branch, starts = np.cumsum(leading) - 1, np.flatnonzero(leading)
+
+            touched, which = np.unique(children * count + branch[omitted], return_inverse=True)
+            children, touched = np.divmod(touched, count)
+            taken = np.arange(BRANCHES) < np.bincount(branch)[touched, None]
+            taken[which, omitted - starts[branch[omitted]]] = False
+            which, offsets = np.nonzero(taken)
+            readers, members = children[which], starts[touched[which]] + offsets
+            self.edges.append((self._rests[readers], items[members], self._backoffs[readers] * weights[members]))
+
+            goes_on = np.bincount(firsts)[firsts[starts]] > BRANCHES  # otherwise the branch is its tree's top
+            sums = self._totals[owners[starts]]
+            owners = owners[starts[goes_on]]
+            sums[goes_on] = self._new_items(owners)
+            self.edges.append((sums[branch], items, weights))
+            items, weights = sums[goes_on], np.ones(len(owners))
+            children, omitted = children[goes_on[touched]], (np.cumsum(goes_on) - 1)[touched[goes_on[touched]]]
+
+
+def _depths_and_batches(parents: Array) -> tuple[Array, Array]:
+    """A batch holds whole families. In an n-gram model, a family is the histories that end with one symbol."""
+    depths, heads, above = np.zeros(len(parents), np.int64), np.arange(len(parents)), parents.copy()
+    while len(deep := np.flatnonzero(above >= 0)):
+        depths[deep] += 1
+        heads[deep] = np.where(parents[above[deep]] >= 0, above[deep], heads[deep])
+        above[deep] = parents[above[deep]]
+    heads[parents[depths == 1]] = 0
+    return depths, heads % BATCHES
