@@ -1,8 +1,13 @@
-"""Exact queries on english-phones: their speed, how it grows, and rejection sampling from an LSTM."""
+"""Exact queries on english-phones: their speed, how it grows, and rejection sampling from an LSTM.
 
+With --large, the time and memory of each kind of query on that model instead.
+"""
+
+import resource
 import subprocess
 import sys
 import tempfile
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +23,36 @@ FAMILIES = {  # each for about so many states
     "`(.{n})*`": lambda states: f"(.{{{states}}})*",
     "`((.{7} [^ə]* ə){n})+`": lambda states: f"((.{{7}} [^ə]* ə){{{states // 8}}})+",
 }
+LARGE = {  # a pattern with loops, and a sequence with gaps
+    "english-phones": (PATTERNS[0], "k . t . ɡ . ɹ i"),
+    "english-sentences": (".* the cat .*", "i . to . the . '.'"),
+}
+
+
+def large(path: Path) -> None:
+    """Each query once, in one process, so the later ones reuse the model's normaliser."""
+    warnings.simplefilter("ignore", bornlm.BornlmWarning)  # that a full stop is also a word
+    model = bornlm.load(path)
+    loops, gaps = LARGE["english-sentences" if "the" in model.vocabulary.symbols else "english-phones"]
+    pattern = model.compile(loops)
+    jobs = {
+        "Operators and normaliser": partial(model.probability, ""),
+        f"Probability of `{loops}`": partial(model.probability, pattern),
+        "1,000 samples of it": partial(model.sample, 1000, pattern=pattern),
+        "Best 10 of it": partial(model.best, pattern),
+        f"`fill` of `{gaps}`": partial(model.fill, gaps),
+        "Best 10 of `.{8}`": partial(model.best, ".{8}"),
+        "Length distribution": model.lengths,
+        "Expected counts": model.expected_counts,
+    }
+    print(model)
+    print_table(
+        ["Query", "Seconds", "Peak GB so far"],
+        (
+            [name, f"{timed(job)[1]:.2f}", f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.1f}"]
+            for name, job in jobs.items()
+        ),
+    )
 
 
 def speeds(path: Path, _: Data) -> None:
@@ -52,7 +87,7 @@ def growth(path: Path, _: Data) -> None:
         for states in (16, 48, 200):
             pattern = model.compile(family(states))
             result, seconds = timed(partial(condition, pattern))
-            triples = int((result.graph.targets >= 0).sum())
+            triples = int((result.graph.edges.slots >= 0).sum())
             rows.append(
                 [name, len(pattern.automaton), f"{triples:,}", f"{seconds:.2f}", f"{seconds / triples * 1e6:.1f}"]
             )
@@ -89,7 +124,11 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--model", type=Path, help="a default english-phones model, instead of training one")
     arguments.add_argument("--only", choices=parts)
+    arguments.add_argument("--large", type=Path, help="a model of english-phones, or of english-sentences as words")
     options = arguments.parse_args()
+    if options.large:
+        large(options.large)
+        return
     data = read_data(options.data, "english-phones")
     with tempfile.TemporaryDirectory() as folder:
         path = options.model or Path(folder, "model")

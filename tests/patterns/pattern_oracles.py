@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from oracles import Factored, Literal
 
 import bornlm
+from bornlm.instrument.routes import Routes
 
 # (kind, contexts, rank, memory, whether training saw <unk>)
 SHAPES = [
@@ -19,6 +20,34 @@ SHAPES = [
     (Factored, 12, 3, 2, False),
 ]
 LONGEST = 7
+
+
+class Rerouted(Factored):
+    """Like a trained model, if `keep` is high: that share of the entries make their parent's move, most of them with
+    more than the backed-off weight. `change(routes)` can then edit the routes' arrays."""
+
+    def __init__(self, seed, contexts, symbols, keep=0.6, change=lambda routes: None):
+        super().__init__(seed, contexts, symbols, memory=2, scales=[symbols**0.5 / 2] + [1] * (symbols - 1))
+        random, routes = np.random.default_rng(seed), Routes(**self.routes.arrays())
+        for entry, shorter in enumerate(routes.shorter):
+            if shorter >= 0 and random.random() < keep:
+                routes.targets[entry], routes.operators[entry] = routes.targets[shorter], routes.operators[shorter]
+                backed_off = routes.backoffs[routes.contexts[entry]] * routes.weights[shorter]
+                routes.weights[entry] = backed_off * random.choice([0.5, 1, 2, 3, 4])
+        change(routes)
+        for c in range(contexts):
+            entries, weights = routes.row(c)
+            raw = np.sqrt(weights)[:, None, None, None] * self.bank[routes.operators[entries]]
+            self.left[c] = np.linalg.inv(np.linalg.cholesky(np.einsum("waij,wakj->ik", raw, raw.conj())))
+            self.kraus[c], self.next_context[c] = self.left[c] @ raw, routes.targets[entries]
+        self.routes = routes
+
+    def model(self, saw_unknown=True, dense=False):
+        """Symbol i is named wi."""
+        vocabulary = bornlm.text.Vocabulary(
+            tuple(f"w{i}" for i in range(1, self.kraus.shape[1] - 1)), "token", saw_unknown
+        )
+        return bornlm.LanguageModel(vocabulary, Literal.instrument(self) if dense else self.instrument())
 
 
 def expressions(*atoms):

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from pattern_oracles import SHAPES, enumerated, renamed
 
+from bornlm.patterns import statistics
+
 
 @pytest.fixture
 def table(command):
@@ -52,6 +54,21 @@ def test_stats(command, table):
     assert command("stats", "m", "symbols", "--pattern", "PRP${3}").rows[0] == {"symbol": "PRP$", "count": "3"}
     pairs = json.loads(command("stats", "m", "pairs", "--json").out)["pairs"]
     assert pairs[0] == {"first": "<s>", "second": "</s>", "count": pytest.approx(table[""], rel=1e-5)}
+    rows = command("stats", "m", "pairs", "--pattern", "PRP${3} '.'", "--among", "PRP$").rows
+    assert [(row["first"], row["second"], row["count"]) for row in rows] == [
+        ("<s>", "</s>", "0"),
+        ("<s>", "PRP$", "1"),
+        ("PRP$", "</s>", "0"),
+        ("PRP$", "PRP$", "2"),
+    ]
+
+
+def test_stats_says_when_it_lists_only_some_pairs(command, table, monkeypatch):
+    assert "commonest" not in command("stats", "m", "pairs").err
+    monkeypatch.setattr(statistics, "PAIRED", 1)
+    result = command("stats", "m", "pairs")
+    assert len(result.rows) == 4
+    assert "the 1 commonest symbols" in result.err
 
 
 @pytest.mark.parametrize(
@@ -63,6 +80,8 @@ def test_stats(command, table):
         (["fill", "m", "PRP$"], "no gap"),
         (["sample", "m", "--invert"], "need --pattern"),
         (["stats", "m", "--max-length", -1], "max_length must be"),
+        (["stats", "m", "pairs", "--among", "PRP$ NN"], 'no symbol "NN"'),
+        (["stats", "m", "symbols", "--among", "PRP$"], "only to the table of pairs"),
     ],
 )
 def test_bad_input_gets_one_line(command, table, arguments, message):

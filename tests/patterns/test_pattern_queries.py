@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracles import Literal
+from oracles import Factored, Literal
 from pattern_oracles import LONGEST, SHAPES, enumerated, expressions, plain, renamed, step
 from scipy.stats import chisquare
 
@@ -77,8 +77,9 @@ def test_a_ring_of_loops_over_many_contexts(size):
     )
 
 
-def test_a_probability_near_1e_60_is_right():
-    literal, needle = Literal(2, scales=[1, 1, 0.1, 1]), "abbbabbabbbbaabbabbbbabbbabbabbbbab"
+@pytest.mark.parametrize(("kind", "scale"), [(Literal, 0.1), (Factored, 0.2)])
+def test_a_probability_near_1e_60_is_right(kind, scale):
+    literal, needle = kind(2, scales=[1, 1, scale, 1]), "abbbabbabbbbaabbabbbbabbbabbabbbbab"
     layer, expected = {("", literal.start_context): literal.start}, 0.0
     for _ in range(200):  # forward, in sums of positive terms; a key holds the part of the needle just read
         following = defaultdict(float)
@@ -211,6 +212,9 @@ def test_work_past_the_limits_is_refused(monkeypatch):
     monkeypatch.setattr(graph, "MAX_PRODUCTS", 100)
     with pytest.raises(BornlmError, match="100 matrix products"):
         Literal().model().probability(".{50}")
+    monkeypatch.setattr(graph, "MAX_BYTES", 10_000)
+    with pytest.raises(BornlmError, match="GiB; shorten"):
+        Factored().model().probability(".{50}")
     monkeypatch.setattr(operators, "MAX_BYTES", 1000)
     with pytest.raises(BornlmError, match="too large for exact queries"):
         Literal().model().probability("a")

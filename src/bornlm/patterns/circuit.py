@@ -2,10 +2,10 @@
 
     S[c] = sum over w of weight(c, w) * T[move(c, w)]
 
-An entry that makes its parent's move with at least the backed-off weight only adds its excess to backoff[c] * S[parent].
-Any other *replaces* the parent's entry. To subtract that one would lose a sum that is far smaller than it, so a parent
-keeps the entries that some child replaces out of its *rest*, in a tree of partial sums. The child takes the rest, and
-the few branches that cover what it does not replace.
+An entry that makes its parent's move, with at least the backed-off weight, only adds its excess to the parent's sum
+times the back-off weight. Any other *replaces* the parent's entry. To subtract that one would lose a sum that is far
+smaller than it, so a parent keeps the entries that some child replaces out of its *rest*, in a tree of partial sums.
+The child takes the rest, and the few branches that cover what it does not replace.
 """
 
 from typing import NamedTuple
@@ -21,10 +21,10 @@ BATCHES = 4
 
 
 class Circuit(NamedTuple):
-    """Its *items* are, in order: E[c] = left[c] S[c] left[c]^H for each context; S[c]; T[m] = X E[target] X^H for each
-    move; and the rests and branches. Those other than E and T are *sums*.
+    """Its *items* are, in order, each context's E = left S left^H, each context's S, each move's T = X E[target] X^H,
+    and the rests and branches. Those other than E and T are *sums*.
 
-    A move that only one sum reads is an edge from that sum to E, and its T is not used.
+    A sum's edge to a T has the move as its slot. If no other sum reads that T, a graph leads the edge straight to E.
     """
 
     edges: Edges
@@ -69,7 +69,7 @@ def edges_of(count: int, rows: Array, sources: Array, slots: Array, weights: Arr
 
 
 class _Builder:
-    """Collects the sums' edges as (rows, sources, weights). `terms` is each entry's T, and new items start at `size`."""
+    """The sums' edges, as (rows, sources, weights). `terms` is each entry's T, and new items start at `size`."""
 
     def __init__(self, routes: Routes, terms: Array, size: int) -> None:
         self.edges: list[tuple[Array, Array, Array]] = []

@@ -79,7 +79,9 @@ class Forward:
 
 
 @kernel
-def _flows(outlook: Outlook, edges: Edges, nodes: Array, states: Array, scales: Array, total: float, out: Array) -> None:
+def _flows(
+    outlook: Outlook, edges: Edges, nodes: Array, states: Array, scales: Array, total: float, out: Array
+) -> None:
     for node in nodes:
         first, last = edges.bounds[node], edges.bounds[node + 1]
         for e in range(first, last):

@@ -82,7 +82,7 @@ def product(automaton: Automaton, operators: Operators, circuit: Circuit) -> Gra
     )
     if count < 0:
         excess = f"{MAX_PRODUCTS:,} matrix products a sweep" if products > MAX_PRODUCTS else f"{MAX_BYTES >> 30} GiB"
-        raise BornlmError(f"on this model the pattern needs more than {excess}; shorten its counted repeats")
+        raise BornlmError(f"the pattern needs more than {excess}; shorten its counted repeats, or use a smaller model")
     nodes = nodes._replace(states=nodes.states[:count], items=nodes.items[:count])
     edges = Edges(edges.bounds[: count + 1], edges.sources[:used], edges.slots[:used], edges.weights[:used])
     return Graph(nodes, edges, circuit.summing[nodes.items], *_schedule(automaton, circuit, nodes))
