@@ -4,13 +4,50 @@ from functools import cache
 
 import numpy as np
 from hypothesis import strategies as st
-from oracles import Literal
+from oracles import Factored, Literal
 
 import bornlm
+from bornlm.instrument.routes import Routes
 
-# (contexts, rank, memory, whether training saw <unk>)
-SHAPES = [(1, 1, 1, True), (1, 1, 2, False), (3, 2, 3, True), (7, 3, 9, False), (2, 2, 16, True)]
+# (kind, contexts, rank, memory, whether training saw <unk>)
+SHAPES = [
+    (Literal, 1, 1, 1, True),
+    (Literal, 1, 1, 2, False),
+    (Literal, 3, 2, 3, True),
+    (Literal, 7, 3, 9, False),
+    (Literal, 2, 2, 16, True),
+    (Factored, 5, 2, 3, True),
+    (Factored, 12, 3, 2, False),
+]
 LONGEST = 7
+
+
+class Rerouted(Factored):
+    """Like a trained model, if `keep` is high: that share of the entries make their parent's move, most of them with
+    more than the backed-off weight. `change(routes)` can then edit the routes' arrays."""
+
+    def __init__(self, seed, contexts, symbols, keep=0.6, change=lambda routes: None):
+        super().__init__(seed, contexts, symbols, memory=2, scales=[symbols**0.5 / 2] + [1] * (symbols - 1))
+        random, routes = np.random.default_rng(seed), Routes(**self.routes.arrays())
+        for entry, shorter in enumerate(routes.shorter):
+            if shorter >= 0 and random.random() < keep:
+                routes.targets[entry], routes.operators[entry] = routes.targets[shorter], routes.operators[shorter]
+                backed_off = routes.backoffs[routes.contexts[entry]] * routes.weights[shorter]
+                routes.weights[entry] = backed_off * random.choice([0.5, 1, 2, 3, 4])
+        change(routes)
+        for c in range(contexts):
+            entries, weights = routes.row(c)
+            raw = np.sqrt(weights)[:, None, None, None] * self.bank[routes.operators[entries]]
+            self.left[c] = np.linalg.inv(np.linalg.cholesky(np.einsum("waij,wakj->ik", raw, raw.conj())))
+            self.kraus[c], self.next_context[c] = self.left[c] @ raw, routes.targets[entries]
+        self.routes = routes
+
+    def model(self, saw_unknown=True, dense=False):
+        """Symbol i is named wi."""
+        vocabulary = bornlm.text.Vocabulary(
+            tuple(f"w{i}" for i in range(1, self.kraus.shape[1] - 1)), "token", saw_unknown
+        )
+        return bornlm.LanguageModel(vocabulary, Literal.instrument(self) if dense else self.instrument())
 
 
 def expressions(*atoms):
@@ -34,8 +71,8 @@ def step(literal, context, state, symbol):
 @cache
 def enumerated(shape, end=5.0):
     """A model, the probabilities of its short sequences, with "u" for <unk>, and a bound on the mass of the rest."""
-    contexts, rank, memory, saw_unknown = shape
-    literal = Literal(3, contexts, 4, rank, memory, scales=[end, 1, 1, 1])
+    kind, contexts, rank, memory, saw_unknown = shape
+    literal = kind(3, contexts, 4, rank, memory, scales=[end, 1, 1, 1])
     letters, table = "abu" if saw_unknown else "ab", {}
     layer = {"": (literal.start_context, literal.start)}
     for _ in range(LONGEST + 1):
