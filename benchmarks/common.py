@@ -1,7 +1,6 @@
 """What the benchmarks share: the corpora, timing and tables."""
 
 import argparse
-import os
 import subprocess
 import sys
 import time
@@ -53,20 +52,26 @@ def timed(job: Callable[[], Result], repeats: int = 1) -> tuple[Result, float]:
     return result, min(seconds)
 
 
+# A child's peak memory starts at its parent's, so a small process starts each one that is measured.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000)
+sys.exit(status)
+"""
+
+
 def run_python(*arguments: object, repeats: int = 1) -> tuple[float, float, str]:
-    """Seconds, peak megabytes and standard error of a Python process. Needs Linux."""
-
-    def once() -> tuple[float, str]:
-        command = [sys.executable, *map(str, arguments)]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
-            errors = process.stderr.read()
-            _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(errors)
-        return usage.ru_maxrss / 1000, errors
-
-    (peak, errors), seconds = timed(once, repeats)
-    return seconds, peak, errors
+    """Seconds, peak megabytes and standard error of a Python process's quickest run. Needs Linux."""
+    runs = []
+    for _ in range(repeats):
+        command = [sys.executable, "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True)
+        if result.returncode:
+            sys.exit(result.stderr)
+        runs.append((*map(float, result.stdout.split()), result.stderr))
+    return min(runs)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
