@@ -13,7 +13,7 @@ from typing import NoReturn
 
 import typer
 
-from bornlm.cli import best, evaluate, fill, prob, sample, score, stats, train
+from bornlm.cli import best, evaluate, fill, prob, rewrite, sample, score, stats, train
 from bornlm.cli.output import note
 from bornlm.errors import BornlmError, BornlmWarning
 
@@ -32,6 +32,7 @@ app.command("prob")(prob.prob)
 app.command("best")(best.best)
 app.command("fill")(fill.fill)
 app.command("stats")(stats.stats)
+app.add_typer(rewrite.app, name="rewrite")
 
 
 def main() -> NoReturn:

@@ -1,0 +1,158 @@
+"""Training the routed family: ever larger models, until one fits the pairs."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from itertools import count, repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from bornlm import storage
+from bornlm.rewrite.routed.data import Data, prepare
+from bornlm.rewrite.routed.learner import RoutedLearner, Size
+from bornlm.rewrite.routed.model import RoutedTransducer
+from bornlm.rewrite.routed.plan import LARGE, Attempt, attempts
+from bornlm.rewrite.routed.routes import committee
+from bornlm.rewrite.sentences import Encoded
+from bornlm.rewrite.task import Task, exact_match
+from bornlm.training.loop import CHECKPOINT, Checkpoint, Course, History, fit
+
+LONGEST = 100  # words in a sentence
+HOPELESS = 0.3  # if routes alone get a smaller share of the pairs right, more routes will not do
+MOST_RUNS = 20  # more than any plan holds
+_START, _SHUFFLE = 1, 2  # the seed's independent streams
+
+
+class _Outcome(NamedTuple):
+    model: RoutedTransducer
+    attempt: Attempt
+    history: History
+    train_match: float
+    dev_match: float | None
+    members: int = 1
+
+    @property
+    def merit(self) -> tuple[float, float, bool]:
+        return self.dev_match or 0.0, self.train_match, self.members == self.attempt.members
+
+
+def train_routed(task: Task) -> RoutedTransducer:
+    task.check_lengths(LONGEST, "the routed family")
+    best, tried, interrupted = None, [], False
+    try:
+        for outcome in _outcomes(task, prepare(task)):
+            tried.append({**asdict(outcome.attempt.size), "train_exact_match": outcome.train_match})
+            best = outcome if best is None or outcome.merit > best.merit else best
+            if interrupted := outcome.history.interrupted:
+                break
+    except KeyboardInterrupt:
+        if best is None:
+            raise
+        interrupted = True
+    assert best is not None
+    if len(tried) > 1:
+        kept = "the model" if best.members == 1 else f"a committee of {best.members} models"
+        task.progress.note(f"Keeping {kept} with {_describe(best.attempt.size)}.")
+    record = {
+        **asdict(best.attempt.size),
+        "members": best.members,
+        "attempts": tried,
+        "train_perplexities": best.history.train,
+        "dev_perplexities": best.history.dev,
+        "best_epoch": best.history.best_epoch,
+        "train_exact_match": best.train_match,
+        "dev_exact_match": best.dev_match,
+        "interrupted": interrupted,
+    }
+    return replace(best.model, training=record)
+
+
+def _outcomes(task: Task, data: Data) -> Iterator[_Outcome]:
+    """One for each run, until a size has fitted often enough. The run that completes a committee yields that."""
+    patterns = len({(len(source), len(target)) for source, target in data.train})
+    planned = attempts(task.settings, data.shape, len(data.train), patterns)
+    checkpoints, hopeless = enumerate(_checkpoints(task.checkpoint)), False
+    for attempt in planned:
+        may_give_up = planned[-1].size.feedback > 0 and not attempt.size.feedback
+        fitted, failures = [], 0
+        while failures < attempt.failures and not (may_give_up and hopeless):
+            outcome = _run(task, data, attempt, *next(checkpoints), may_give_up)
+            if outcome.train_match < 1:
+                failures, hopeless = failures + 1, outcome.train_match < HOPELESS
+            else:
+                fitted.append(outcome.model.routes)
+            if len(fitted) == attempt.members > 1:
+                model = replace(outcome.model, arrays=committee(fitted)._asdict())
+                outcome = _Outcome(model, attempt, outcome.history, *_matches(model, data), len(fitted))
+            yield outcome
+            if len(fitted) == attempt.members:
+                return
+
+
+def _checkpoints(checkpoint: Checkpoint | None) -> Iterator[Checkpoint | None]:
+    """One for each run, with the run's number added to the fingerprint.
+
+    The runs before the one that is resumed get none: they are short, and come out the same again.
+    """
+    if checkpoint is None:
+        return repeat(None)
+    path, fingerprint, resume = checkpoint
+    first = 0
+    if resume and path.exists():
+        with storage.read(path, CHECKPOINT) as (header, _):
+            if header["fingerprint"] - fingerprint in range(MOST_RUNS):
+                first = header["fingerprint"] - fingerprint
+    return (Checkpoint(path, fingerprint + n, resume and n == first) if n >= first else None for n in count())
+
+
+def _run(
+    task: Task, data: Data, attempt: Attempt, number: int, checkpoint: Checkpoint | None, may_give_up: bool
+) -> _Outcome:
+    task.progress.note(f"Trying {_describe(attempt.size)}.")
+    seed, pairs = task.settings.seed, len(data.train)
+    learner = RoutedLearner(data.shape, attempt.size, attempt.recipe, [seed, _START, number])
+    drawn = attempt.steps * min(attempt.batch, pairs)
+
+    def export() -> RoutedTransducer:
+        return RoutedTransducer(task.source, task.target, {}, learner.export())
+
+    def batches(epoch: int) -> list[Encoded]:
+        random = np.random.default_rng([seed, _SHUFFLE, epoch])
+        order = np.concatenate([random.permutation(pairs) for _ in range(-(-drawn // pairs))])[:drawn]
+        return [data.encoded_train.take(rows) for rows in np.split(order, attempt.steps)]
+
+    def dev_perplexity() -> float:
+        parts = (data.encoded_dev.take(slice(at, at + 256)) for at in range(0, len(data.dev), 256))
+        return math.exp(-sum(learner.logprob(part, margin=20.0) for part in parts) / data.encoded_dev.tokens)
+
+    def finished() -> bool:
+        """A large corpus needs no more once it is fitted; a small one generalises better after the whole course."""
+        if attempt.size.feedback or pairs < LARGE:
+            return False
+        match = exact_match(export(), data.train)
+        return match == 1 or (may_give_up and match < HOPELESS)
+
+    course = Course(
+        batches,
+        attempt.epochs,
+        data.encoded_train.tokens * drawn / pairs,
+        dev_perplexity if data.dev else None,
+        finished,
+        remedy="try another --seed",
+    )
+    history, model = fit(learner, course, task.progress, checkpoint), export()
+    train_match, dev_match = _matches(model, data)
+    on_dev = "" if dev_match is None else f", and {dev_match:.1%} of the dev pairs"
+    task.progress.note(f"It rewrites {train_match:.1%} of the training pairs exactly{on_dev}.")
+    return _Outcome(model, attempt, history, train_match, dev_match)
+
+
+def _matches(model: RoutedTransducer, data: Data) -> tuple[float, float | None]:
+    return exact_match(model, data.train), exact_match(model, data.dev) if data.dev else None
+
+
+def _describe(size: Size) -> str:
+    return f"{size.routes} routes of {size.channels} channels" + f" and feedback {size.feedback} wide" * bool(
+        size.feedback
+    )
