@@ -1,0 +1,55 @@
+"""`bornlm plot training | sequence | amplitudes`"""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from bornlm import views
+from bornlm.cli.options import ModelPath
+from bornlm.cli.output import note
+from bornlm.cli.saving import check_output
+
+app = Typer(help="Draw a picture of a model. Needs the plot extra.", rich_markup_mode=None)
+
+Output = Annotated[str, Option("-o", "--output", metavar="FILE", help="The picture to write: .png, .svg or .pdf.")]
+
+
+@app.command()
+def training(model_path: ModelPath, output: Output) -> None:
+    """Each epoch's training and dev perplexity, or a paper transducer's error."""
+    _save(views.plot_training, model_path, output)
+
+
+@app.command()
+def sequence(
+    model_path: ModelPath,
+    text: Annotated[str, Argument(metavar="SEQUENCE", help="One sequence, written as a line of the corpus.")],
+    output: Output,
+) -> None:
+    """Each symbol's surprisal, and the entropy of the memory between symbols."""
+    _save(views.plot_sequence, model_path, output, text)
+
+
+@app.command()
+def amplitudes(
+    model_path: ModelPath,
+    source: Annotated[str, Argument(metavar="SOURCE", help="The sentence to rewrite.")],
+    output: Output,
+    target: Annotated[
+        str | None, Option(metavar="SENTENCE", help="The right output. [default: what the model decodes]")
+    ] = None,
+) -> None:
+    """A paper transducer's input, output and target amplitudes, on the complex plane."""
+    _save(views.plot_amplitudes, model_path, output, source, target)
+
+
+def _save(draw: Callable[..., Any], model_path: str, output: str, *texts: str | None) -> None:
+    from bornlm.views.figures import format_of, render
+    from bornlm.views.files import write_file
+    from bornlm.views.models import load_any
+
+    check_output(output, model_path)
+    format = format_of(output)
+    write_file(output, render(draw(load_any(model_path), *texts), format))
+    note(f"Saved {output}.")
