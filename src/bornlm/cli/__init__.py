@@ -13,7 +13,7 @@ from typing import NoReturn
 
 import typer
 
-from bornlm.cli import best, evaluate, fill, prob, rescore, rewrite, sample, score, stats, train
+from bornlm.cli import best, circuit, evaluate, fill, inspect, plot, prob, rescore, rewrite, sample, score, stats, train
 from bornlm.cli.output import note
 from bornlm.errors import BornlmError, BornlmWarning
 
@@ -34,6 +34,9 @@ app.command("fill")(fill.fill)
 app.command("stats")(stats.stats)
 app.add_typer(rewrite.app, name="rewrite")
 app.command("rescore")(rescore.rescore)
+app.command("inspect")(inspect.inspect)
+app.add_typer(plot.app, name="plot")
+app.command("circuit")(circuit.circuit)
 
 
 def main() -> NoReturn:

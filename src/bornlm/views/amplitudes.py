@@ -54,7 +54,7 @@ def plot_amplitudes(model: PaperTransducer, source: Sentence, target: Sentence |
     radius = np.ceil(10 * max(0.1, *(np.abs(state).max() for _, state, _ in panels))) / 10
     half_width = 1.25 + 0.085 * max(map(len, texts), default=0)  # in radii
 
-    figure = new_figure(3 * 2.4 * half_width + 0.6, 4.6)
+    figure = new_figure(3 * 2.4 * half_width + 0.6, 4.9)
     for axes, (title, state, _), own, chosen in zip(figure.subplots(1, 3), panels, expected, named, strict=True):
         _draw(axes, state, own, radius)
         for i, place in zip(chosen, _places(state[chosen] / radius) * radius, strict=True):
@@ -64,7 +64,7 @@ def plot_amplitudes(model: PaperTransducer, source: Sentence, target: Sentence |
         axes.set(xlim=(-half_width * radius, half_width * radius), ylim=(-1.65 * radius, 1.65 * radius), title=title)
     figure.supxlabel(
         f"Real part across, imaginary part up; the circle's radius is {radius:.1f}. "
-        "Orange words are not in the panel's sentence.",
+        "Orange marks words that do not belong.",
         fontsize="small",
     )
     return figure

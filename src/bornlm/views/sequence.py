@@ -56,7 +56,7 @@ def plot_sequence(model: LanguageModel, sequence: str | Sequence[str]) -> "Figur
     rows = -(-(len(symbols) - 1) // ROW) or 1
     columns, longest = -(-len(symbols) // rows), max(map(len, texts))
     width = max(6.4, min(1 + 0.5 * columns, 14))
-    fitting = (width - 1) / columns / 0.1  # characters, upright
+    fitting = (width - 1) / columns / 0.11  # characters, upright
     figure = new_figure(width, 1 + rows * (1.8 + 0.08 * longest * (longest > fitting)) + (rows == 1))
 
     ceiling, possible = np.log(model.instrument.memory), np.isfinite(surprisal)
@@ -68,7 +68,7 @@ def plot_sequence(model: LanguageModel, sequence: str | Sequence[str]) -> "Figur
             axes.text(t, top, "∞", ha="center", va="top")
         (line,) = axes.plot(at - 0.5, entropy[at], "o-", color=ORANGE, markersize=3, label="memory's entropy")
         limit = axes.axhline(ceiling, color=GREY, linestyle=":", label=f"its maximum, ln {model.instrument.memory}")
-        axes.set_xticks(at, [texts[t] for t in at], **style)
+        axes.set_xticks(at, [texts[t] for t in at], fontsize=11, **style)
         for label in axes.get_xticklabels():
             if len(label.get_text()) > fitting or longest > max(fitting, len("<unk>")):
                 label.set_rotation(90)

@@ -1,0 +1,66 @@
+"""What a model is, as plain data."""
+
+from copy import deepcopy
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from bornlm.model import LanguageModel
+from bornlm.model_file import KIND as LANGUAGE_MODEL
+from bornlm.rewrite import PaperTransducer, RoutedTransducer
+from bornlm.rewrite.transducer import KIND as TRANSDUCER
+from bornlm.views.models import Model, wrong_kind
+
+
+def inspect(model: Model, *, spectrum: bool = True) -> dict[str, Any]:
+    """A dict that `json.dumps` takes. docs/views.md lists the keys. The spectrum is the only slow part."""
+    if isinstance(model, LanguageModel):
+        return _language_model(model, spectrum)
+    if not isinstance(model, PaperTransducer | RoutedTransducer):
+        raise wrong_kind(model, "inspect needs a model")
+    shape, error = {"longest_source": model.longest_source}, None
+    if isinstance(model, PaperTransducer):
+        unitary = model.unitary
+        shape = {"words": len(model.basis), "states": len(unitary), **shape}
+        error = float(np.abs(unitary @ unitary.conj().T - np.eye(len(unitary))).max())
+    else:
+        routes, _, channels, _ = model.routes.position.shape
+        feedback = model.arrays["gate"].shape[1] if "gate" in model.arrays else 0
+        shape = {"routes": routes, "channels": channels, "feedback": feedback, **shape}
+        shape["longest_target"] = model.longest_target
+    return {
+        "kind": TRANSDUCER,
+        "family": model.family,
+        "shape": shape,
+        "inventory": {"source_words": list(model.source_ids), "target_words": list(model.target_ids)},
+        "training": deepcopy(model.training),
+        "constraint_error": error,
+    }
+
+
+def _language_model(model: LanguageModel, spectrum: bool) -> dict[str, Any]:
+    instrument, vocabulary = model.instrument, model.vocabulary
+    shape = {
+        "memory": instrument.memory,
+        "rank": instrument.rank,
+        "contexts": instrument.contexts,
+        "factored": bool(len(instrument.left)),
+        "stored_matrices": len(instrument.bank) * instrument.rank + len(instrument.left),
+    }
+    if model.unitaries is not None:
+        shape["unitaries"] = len(model.unitaries.phases)
+    report = {
+        "kind": LANGUAGE_MODEL,
+        "family": model.training.get("family"),
+        "shape": shape,
+        "inventory": {"unit": vocabulary.unit, "saw_unknown": vocabulary.saw_unknown, "symbols": [*vocabulary.symbols]},
+        "training": deepcopy(model.training),
+        "constraint_error": instrument.constraint_error(),
+    }
+    if spectrum:
+        from bornlm.views.spectrum import memory_spectrum
+
+        found = memory_spectrum(model)
+        report["spectrum"] = {**found._asdict(), "length": found.length if isfinite(found.length) else None}
+    return report
