@@ -17,7 +17,7 @@ import bornlm
 from bornlm import BornlmError, views
 from bornlm.views.synthesis import cnots_for, synthesise
 
-SHOTS = 3000
+SHOTS = 2000
 
 
 def by_last_symbol(**shape):

@@ -40,7 +40,7 @@ def labels(symbols: Sequence[str]) -> Labels:
         if not missing:
             break
         try:
-            font = fonts.get_font(fonts.findfont(fonts.FontProperties([family]), fallback_to_default=False))
+            font = fonts.get_font(fonts.findfont(fonts.FontProperties(family=[family]), fallback_to_default=False))
         except (OSError, RuntimeError, ValueError):  # removed since it was listed, or not scalable
             continue
         if found := {char for char in missing if font.get_char_index(ord(char))}:
