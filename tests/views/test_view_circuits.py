@@ -11,7 +11,7 @@ from qiskit import qasm3
 from qiskit.quantum_info import Operator
 from scipy.linalg import expm
 from scipy.stats import chisquare
-from view_oracles import chen_state, spelled, transducer
+from view_oracles import chen_state, exact_counts, spelled, transducer
 
 import bornlm
 from bornlm import BornlmError, views
@@ -60,19 +60,21 @@ MODELS = {
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_the_qasm_text_samples_the_model(name):
+def test_the_qasm_text_gives_exactly_the_models_probabilities(name):
+    """A few thousand shots are too few to tell K from its conjugate; this does."""
     literal = MODELS[name]
+    exported = reloaded(views.circuit(literal.model(), steps=3))
+    expected = outcome_probabilities(literal.probability, exported.names, 3)
+    assert dict(exported.read(exact_counts(exported.qiskit))) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["last symbol", "any automaton"])
+def test_aer_samples_the_model(name):
+    literal, other = MODELS[name], by_last_symbol(seed=1, memory=2)
     exported = views.circuit(literal.model(), steps=3)
-    counts = reloaded(exported).run(SHOTS, seed=1)
+    counts = exported.run(SHOTS, seed=1)
     assert p_value(counts, outcome_probabilities(literal.probability, exported.names, 3)) > 0.01
-    assert reloaded(exported).run(100, seed=2) == exported.run(100, seed=2)
-
-
-def test_the_chi_squared_test_sees_the_wrong_convention():
-    literal, wrong = by_last_symbol(memory=2), by_last_symbol(memory=2)
-    wrong.kraus = wrong.kraus.conj()
-    exported = views.circuit(literal.model(), steps=3)
-    assert p_value(exported.run(SHOTS, seed=1), outcome_probabilities(wrong.probability, exported.names, 3)) < 1e-4
+    assert p_value(counts, outcome_probabilities(other.probability, exported.names, 3)) < 1e-6
 
 
 @pytest.mark.parametrize("family", ["free", "paper"])

@@ -1,7 +1,11 @@
-"""Models for the views' tests."""
+"""Models for the views' tests, and an exact simulator of dynamic circuits."""
+
+from collections import defaultdict
 
 import numpy as np
 from oracles import Literal, complex_normal
+from qiskit import QuantumCircuit
+from qiskit.quantum_info import Operator
 
 from bornlm import LanguageModel
 from bornlm.instrument import Instrument
@@ -36,3 +40,47 @@ def chen_state(model, sentence):
     for k, word in enumerate(words):
         state[model.basis.index(word)] += np.exp(2j * np.pi * k / (len(words) + 2))
     return state / np.linalg.norm(state)
+
+
+def exact_counts(circuit):
+    """The probability of each string of bits, from one density matrix for each value of the classical bits."""
+    size, matrices = 2**circuit.num_qubits, {}
+    indices = np.arange(size)
+
+    def matrix(gate, qubits):
+        if (key := (gate.name, *qubits)) not in matrices:
+            alone = QuantumCircuit(circuit.num_qubits)
+            alone.append(gate, qubits)
+            matrices[key] = Operator(alone).data
+        return matrices[key]
+
+    def execute(block, branches):
+        for instruction in block.data:
+            operation, after = instruction.operation, defaultdict(int)
+            qubits = [circuit.find_bit(qubit).index for qubit in instruction.qubits]
+            if operation.name == "if_else":
+                register, value = operation.condition
+                low, mask = circuit.find_bit(register[0]).index, 2 ** len(register) - 1
+                taken = {bits: state for bits, state in branches.items() if bits >> low & mask == value}
+                others = {bits: state for bits, state in branches.items() if bits not in taken}
+                after |= execute(operation.blocks[0], taken) if taken else {}
+                after |= execute(operation.blocks[1], others) if len(operation.blocks) > 1 else others
+            elif operation.name in ("measure", "reset"):
+                for (bits, state), found in ((branch, found) for branch in branches.items() for found in (0, 1)):
+                    kept = indices >> qubits[0] & 1 == found
+                    state = state * np.outer(kept, kept)
+                    if operation.name == "measure":
+                        place = circuit.find_bit(instruction.clbits[0]).index
+                        bits = bits & ~(1 << place) | found << place
+                    else:
+                        state = state[np.ix_(*[indices ^ found << qubits[0]] * 2)]
+                    if np.trace(state).real > 1e-12:
+                        after[bits] += state
+            else:
+                gate = matrix(operation, qubits)
+                after |= {bits: gate @ state @ gate.conj().T for bits, state in branches.items()}
+            branches = after
+        return branches
+
+    final = execute(circuit, {0: np.diag(indices == 0).astype(complex)})
+    return {f"{bits:0{circuit.num_clbits}b}": np.trace(state).real for bits, state in final.items()}

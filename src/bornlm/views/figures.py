@@ -34,8 +34,9 @@ def labels(symbols: Sequence[str]) -> Labels:
     fonts = require("matplotlib.font_manager", "plot")
     texts = list(map(_visible, symbols))
     missing, families = set("".join(texts)), []
+    regular = {font.name for font in fonts.fontManager.ttflist if font.weight == 400 and font.style == "normal"}
     # The Last Resort font has a placeholder for every character.
-    others = {font.name for font in fonts.fontManager.ttflist if "lastresort" not in font.name.lower().replace(" ", "")}
+    others = {name for name in regular if "lastresort" not in name.lower().replace(" ", "")}
     for family in [FONT, *sorted(others - {FONT})]:
         if not missing:
             break
