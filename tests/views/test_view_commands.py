@@ -127,4 +127,4 @@ def test_a_missing_extra_is_named(run, monkeypatch, module, extra, arguments):
 
 def test_other_commands_load_no_view():
     loaded = subprocess.check_output([sys.executable, "-c", "import sys, bornlm.cli; print(*sys.modules)"], text=True)
-    assert not [name for name in loaded.split() if name.startswith(("bornlm.views.", "matplotlib", "qiskit"))]
+    assert not [name for name in loaded.split() if name.startswith(("bornlm.views", "matplotlib", "qiskit"))]

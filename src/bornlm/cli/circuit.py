@@ -5,7 +5,6 @@ from typing import Annotated
 
 from typer import Option
 
-from bornlm import views
 from bornlm.cli.options import ModelPath
 from bornlm.cli.output import note, print_columns, print_header
 from bornlm.cli.saving import check_output
@@ -30,6 +29,7 @@ def circuit(
     seed: Annotated[int | None, Option(min=0, help="Repeats the shots.")] = None,
 ) -> None:
     """Export a small language model, or a paper transducer's U, as OpenQASM 3. Needs the qiskit extra."""
+    from bornlm import views
     from bornlm.model import LanguageModel
     from bornlm.views.files import write_file
     from bornlm.views.models import load_any

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from bornlm import views
 from bornlm.cli.options import Json, ModelPath
 from bornlm.cli.output import print_lines
 from bornlm.text.inventory import _visible
@@ -18,23 +17,24 @@ LISTED = 100  # items of a list
 
 def inspect(
     model_path: ModelPath,
-    spectrum: Annotated[
-        bool, Option(" /--no-spectrum", show_default=False, help="Leave out how long the memory lasts, the slow part.")
-    ] = True,
+    no_spectrum: Annotated[
+        bool, Option("--no-spectrum", help="Leave out how long the memory lasts, the slow part.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Describe a language model or a transducer: its shape, symbols, training, constraint and memory."""
+    from bornlm import views
     from bornlm.model import LanguageModel
     from bornlm.views.models import load_any
 
     model = load_any(model_path)
-    report = views.inspect(model, spectrum=spectrum and as_json)
+    report = views.inspect(model, spectrum=as_json and not no_spectrum)
     if as_json:
         print(json.dumps(report))
         return
     error = report.pop("constraint_error")
     print_lines([*_lines(report), *_lines({} if error is None else {"constraint_error": f"{error:.1e}"})])
-    if spectrum and isinstance(model, LanguageModel):
+    if not no_spectrum and isinstance(model, LanguageModel):
         sys.stdout.flush()
         print_lines([*_lines({"memory_lasts": _duration(*views.memory_spectrum(model))})])
 

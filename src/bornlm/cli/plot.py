@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from bornlm import views
 from bornlm.cli.options import ModelPath
 from bornlm.cli.output import note
 from bornlm.cli.saving import check_output
@@ -18,7 +17,9 @@ Output = Annotated[str, Option("-o", "--output", metavar="FILE", help="The pictu
 @app.command()
 def training(model_path: ModelPath, output: Output) -> None:
     """Each epoch's training and dev perplexity, or a paper transducer's error."""
-    _save(views.plot_training, model_path, output)
+    from bornlm.views import plot_training
+
+    _save(plot_training, model_path, output)
 
 
 @app.command()
@@ -28,7 +29,9 @@ def sequence(
     output: Output,
 ) -> None:
     """Each symbol's surprisal, and the entropy of the memory between symbols."""
-    _save(views.plot_sequence, model_path, output, text)
+    from bornlm.views import plot_sequence
+
+    _save(plot_sequence, model_path, output, text)
 
 
 @app.command()
@@ -41,7 +44,9 @@ def amplitudes(
     ] = None,
 ) -> None:
     """A paper transducer's input, output and target amplitudes, on the complex plane."""
-    _save(views.plot_amplitudes, model_path, output, source, target)
+    from bornlm.views import plot_amplitudes
+
+    _save(plot_amplitudes, model_path, output, source, target)
 
 
 def _save(draw: Callable[..., Any], model_path: str, output: str, *texts: str | None) -> None:

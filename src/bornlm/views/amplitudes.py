@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy import ndarray as Array
-from scipy.optimize import isotonic_regression
 
 from bornlm.errors import BornlmError
 from bornlm.rewrite import PaperTransducer
@@ -60,7 +59,8 @@ def plot_amplitudes(model: PaperTransducer, source: Sentence, target: Sentence |
         for i, place in zip(chosen, _places(state[chosen] / radius) * radius, strict=True):
             axes.plot([state[i].real, place.real], [state[i].imag, place.imag], ":", color=GREY, linewidth=0.6)
             side = "left" if place.real > 0 else "right"
-            axes.text(place.real, place.imag, texts[np.searchsorted(shown, i)], ha=side, va="center", **style)
+            text, colour = texts[np.searchsorted(shown, i)], "black" if own[i] else ORANGE
+            axes.text(place.real, place.imag, text, ha=side, va="center", color=colour, **style)
         axes.set(xlim=(-half_width * radius, half_width * radius), ylim=(-1.65 * radius, 1.65 * radius), title=title)
     figure.supxlabel(
         f"Real part across, imaginary part up; the circle's radius is {radius:.1f}. "
@@ -87,6 +87,8 @@ def _named(state: Array, expected: Array) -> Array:
 
 def _places(points: Array) -> Array:
     """Outside the unit circle, each as near to its point's direction as it can be with a line between labels."""
+    from scipy.optimize import isotonic_regression  # slow to import, and no other view needs it
+
     places = np.zeros(len(points), complex)
     for sign, side in ((1, points.real >= 0), (-1, points.real < 0)):
         if side.any():

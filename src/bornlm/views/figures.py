@@ -33,7 +33,7 @@ def labels(symbols: Sequence[str]) -> Labels:
     """Never read as mathematics or TeX. A character that no installed font has is written as its code point."""
     fonts = require("matplotlib.font_manager", "plot")
     texts = list(map(_visible, symbols))
-    missing, families = set("".join(texts)), []
+    missing, families = set("".join(texts)), list[str]()
     regular = {font.name for font in fonts.fontManager.ttflist if font.weight == 400 and font.style == "normal"}
     # The Last Resort font has a placeholder for every character.
     others = {name for name in regular if "lastresort" not in name.lower().replace(" ", "")}

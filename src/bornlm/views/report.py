@@ -11,6 +11,7 @@ from bornlm.model_file import KIND as LANGUAGE_MODEL
 from bornlm.rewrite import PaperTransducer, RoutedTransducer
 from bornlm.rewrite.transducer import KIND as TRANSDUCER
 from bornlm.views.models import Model, wrong_kind
+from bornlm.views.spectrum import memory_spectrum
 
 
 def inspect(model: Model, *, spectrum: bool = True) -> dict[str, Any]:
@@ -59,8 +60,6 @@ def _language_model(model: LanguageModel, spectrum: bool) -> dict[str, Any]:
         "constraint_error": instrument.constraint_error(),
     }
     if spectrum:
-        from bornlm.views.spectrum import memory_spectrum
-
         found = memory_spectrum(model)
         report["spectrum"] = {**found._asdict(), "length": found.length if isfinite(found.length) else None}
     return report

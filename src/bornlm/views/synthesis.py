@@ -40,19 +40,16 @@ def synthesise(isometry: Array, name: str) -> Any:
 
     The columns need be orthonormal only to single precision: the nearest exact isometry is used.
     """
-    qiskit = require("qiskit", "qiskit")
-    from qiskit.circuit.library import Isometry, UnitaryGate
-    from qiskit.quantum_info import Statevector
-
+    qiskit, library, info = (require(f"qiskit{part}", "qiskit") for part in ("", ".circuit.library", ".quantum_info"))
     left, _, right = np.linalg.svd(isometry, full_matrices=False)
     exact, (rows, columns) = left @ right, isometry.shape
     whole = qiskit.QuantumCircuit(qubits_for(rows), name=name)
-    whole.append(UnitaryGate(exact) if rows == columns else Isometry(exact, 0, 0), whole.qubits)
+    whole.append(library.UnitaryGate(exact) if rows == columns else library.Isometry(exact, 0, 0), whole.qubits)
     gates = qiskit.transpile(whole, basis_gates=["u", "cx"], optimization_level=0)
 
     # Decompositions can lose accuracy on nearly degenerate matrices, and say nothing.
     probe = np.random.default_rng(0).standard_normal(columns) / np.sqrt(columns)
-    found = Statevector(np.pad(probe, (0, rows - columns))).evolve(gates).data
+    found = info.Statevector(np.pad(probe, (0, rows - columns))).evolve(gates).data
     if not (error := np.linalg.norm(found - exact @ probe)) < TOLERANCE:
         raise BornlmError(f"Qiskit's gates for {name} are off by {error:.2g}; try another version of Qiskit")
     return gates.to_gate()
