@@ -3,16 +3,19 @@ BIN := .venv/bin
 
 .PHONY: demo test
 
-demo: .venv/installed
+demo: .venv/demo
 	$(BIN)/python examples/new_words.py
 
-test: .venv/installed
+test: .venv/test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q
 
-.venv/installed: pyproject.toml constraints.txt
+# The demo needs no compiler. The tests cover every extra, and kenlm compiles as it installs.
+.venv/demo: EXTRAS = demo
+.venv/test: EXTRAS = demo,dev,kenlm,plot,qiskit,speech
+.venv/demo .venv/test: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[demo,dev,kenlm,speech]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"
 	touch $@

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from numpy import ndarray as Array
 
 from bornlm.compute.algebra import adjoint, dot
+from bornlm.compute.backoff import find_entry
 from bornlm.compute.jit import helper
 from bornlm.compute.vector import multiply_adjoint, multiply_packed
 
@@ -75,16 +76,7 @@ def pull(out: Array, environment: Array, operators: Array, work: Array) -> None:
 @helper
 def look_up(moves: Moves, context: int, symbol: int) -> tuple[int, float]:
     """A symbol's move in a context, and its weight."""
-    weight = 1.0
-    while moves.parents[context] >= 0:
-        low, high = moves.rows[context], moves.rows[context + 1]
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if moves.listed[middle] < symbol else (low, middle)
-        if low < moves.rows[context + 1] and moves.listed[low] == symbol:
-            return moves.of_entry[low], weight * moves.weights[low]
-        weight, context = weight * moves.backoffs[context], moves.parents[context]
-    entry = moves.rows[context] + symbol
+    entry, weight = find_entry(moves.rows, moves.parents, moves.backoffs, moves.listed, context, symbol)
     return moves.of_entry[entry], weight * moves.weights[entry]
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
+from bornlm.compute.backoff import find_entry
 from bornlm.compute.jit import kernel
 from bornlm.errors import BornlmError
 
@@ -120,16 +121,6 @@ def _follow(
     for n in range(len(starts)):
         context = first
         for t in range(starts[n], stops[n]):
-            contexts[t], weight, entry = context, 1.0, -1
-            while parents[context] >= 0:
-                low, high = rows[context], rows[context + 1]
-                while low < high:
-                    middle = (low + high) // 2
-                    low, high = (middle + 1, high) if listed[middle] < symbols[t] else (low, middle)
-                if low < rows[context + 1] and listed[low] == symbols[t]:
-                    entry = low
-                    break
-                weight, context = weight * backoffs[context], parents[context]
-            if entry < 0:
-                entry = rows[context] + symbols[t]
+            contexts[t] = context
+            entry, weight = find_entry(rows, parents, backoffs, listed, context, symbols[t])
             entries[t], weights[t], context = entry, weight * listed_weights[entry], targets[entry]
