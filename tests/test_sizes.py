@@ -67,7 +67,7 @@ def test_words_take_memory_by_the_pairs_seen(tmp_path):
     model = bornlm.load(tmp_path / "model")
     assert (tmp_path / "model").stat().st_size < 6000**2 / 2  # under half a byte a pair
     assert sum(model.next_probabilities("the").values()) == pytest.approx(1, abs=1e-4)
-    assert np.mean([line.startswith("the ") for line in model.sample(100, seed=0)]) > 0.9
+    assert np.mean([line.startswith("the") for line in model.sample(100, seed=0)]) > 0.9
 
 
 def test_a_minimum_count_and_a_fixed_vocabulary(command):

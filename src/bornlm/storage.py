@@ -37,12 +37,15 @@ def check_writable(path: PathLike) -> Path:
 
 
 def write(path: PathLike, kind: str, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
-    """Replace `path` in one step, so that it is always either the old file or the whole new one."""
-    target = check_writable(path)
     # safetensors would silently save a strided view's buffer in the wrong order.
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     text = json.dumps({"format_version": FORMAT_VERSION, "kind": kind, **header})
-    data = safetensors.numpy.save(arrays, {"bornlm": f"{checksum(text, arrays):08x} {text}"})
+    replace_file(path, safetensors.numpy.save(arrays, {"bornlm": f"{checksum(text, arrays):08x} {text}"}))
+
+
+def replace_file(path: PathLike, data: bytes) -> None:
+    """Replace `path` in one step, so that it is always either the old file or the whole new one."""
+    target = check_writable(path)
     partial = target.with_name(f".bornlm-{os.urandom(6).hex()}.partial")
     try:
         with partial.open("xb") as file:
@@ -61,7 +64,7 @@ def write(path: PathLike, kind: str, header: Mapping[str, Any], arrays: Mapping[
 @contextmanager
 def read(path: PathLike, kind: str) -> Iterator[Contents]:
     """The file's contents. Whatever the block then finds missing or malformed is reported as damage."""
-    contents = _read(path)
+    contents = read_any(path)
     if (found := contents.header.get("kind")) != kind:
         raise BornlmError(f"{path} holds a {found}, not a {kind}")
     try:
@@ -71,7 +74,7 @@ def read(path: PathLike, kind: str) -> Iterator[Contents]:
         raise BornlmError(f"{path} is damaged: {problem}") from None
 
 
-def _read(path: PathLike) -> Contents:
+def read_any(path: PathLike) -> Contents:
     if not Path(path).is_file():
         raise BornlmError(f"cannot read {path}: there is no such file")
     try:

@@ -31,7 +31,7 @@ def circuit(
     """Export a small language model, or a paper transducer's U, as OpenQASM 3. Needs the qiskit extra."""
     from bornlm import views
     from bornlm.model import LanguageModel
-    from bornlm.views.files import write_file
+    from bornlm.storage import replace_file
     from bornlm.views.models import load_any
 
     if seed is not None and shots is None:
@@ -42,7 +42,7 @@ def circuit(
     exported = views.circuit(model, steps=steps, source=source)
     counts = None if shots is None else exported.run(shots, seed)
     if output is not None:
-        write_file(output, exported.qasm().encode())
+        replace_file(output, exported.qasm().encode())
         note(f"Saved {output}, a circuit on {exported.qiskit.num_qubits} qubits.")
     elif counts is None:
         sys.stdout.write(exported.qasm())

@@ -10,7 +10,7 @@ from typer import Option
 
 from bornlm.cli.options import Json, ModelPath
 from bornlm.cli.output import print_lines
-from bornlm.text.inventory import _visible
+from bornlm.text.inventory import visible
 
 LISTED = 100  # items of a list
 
@@ -66,7 +66,7 @@ def _text(value: Any) -> str:
     if isinstance(value, dict):
         return "(" + ", ".join(f"{name.replace('_', ' ')} {_text(item)}" for name, item in value.items()) + ")"
     if isinstance(value, list):
-        items = [_visible(item) if isinstance(item, str) and item else _text(item) for item in value[:LISTED]]
+        items = [visible(item) if isinstance(item, str) and item else _text(item) for item in value[:LISTED]]
         count = f"({len(value):,}) " * isinstance(value[0], str)
         return count + " ".join(items) + f" ... and {len(value) - LISTED:,} more" * (len(value) > LISTED)
     return value if value.isprintable() else ascii(value)

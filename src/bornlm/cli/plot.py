@@ -50,11 +50,11 @@ def amplitudes(
 
 
 def _save(draw: Callable[..., Any], model_path: str, output: str, *texts: str | None) -> None:
+    from bornlm.storage import replace_file
     from bornlm.views.figures import format_of, render
-    from bornlm.views.files import write_file
     from bornlm.views.models import load_any
 
     check_output(output, model_path)
     format = format_of(output)
-    write_file(output, render(draw(load_any(model_path), *texts), format))
+    replace_file(output, render(draw(load_any(model_path), *texts), format))
     note(f"Saved {output}.")

@@ -24,7 +24,7 @@ def describe_inventory(corpus: Corpus) -> str:
     if (corpus.weights != 1).any():
         size += f" (total weight {corpus.weights.sum():,.6g})"
     size += f", {len(corpus.symbols):,} tokens with their ends, {len(order):,} symbols (unit: {vocabulary.unit})"
-    entries = [f"{_visible(vocabulary.names[index])}\0{counts[index]:,}" for index in order]
+    entries = [f"{visible(vocabulary.names[index])}\0{counts[index]:,}" for index in order]
     if len(entries) > COMMONEST + RAREST:
         entries[COMMONEST:-RAREST] = [f"...\0{len(entries) - COMMONEST - RAREST:,}\0more\0..."]
     # NUL, which no symbol holds, stands for a space at which the line must not break.
@@ -32,7 +32,7 @@ def describe_inventory(corpus: Corpus) -> str:
     return "\n".join([size, *lines]).replace("\0", " ")
 
 
-def _visible(symbol: str) -> str:
+def visible(symbol: str) -> str:
     if symbol == " ":
         return "<space>"
     shown = "".join(char if char.isprintable() else f"<U+{ord(char):04X}>" for char in symbol[:20])

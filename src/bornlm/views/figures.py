@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from bornlm import storage
 from bornlm.errors import BornlmError, BornlmWarning
 from bornlm.extras import require
-from bornlm.text.inventory import _visible
+from bornlm.text.inventory import visible
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,7 +32,7 @@ def new_figure(width: float, height: float) -> "Figure":
 def labels(symbols: Sequence[str]) -> Labels:
     """Never read as mathematics or TeX. A character that no installed font has is written as its code point."""
     fonts = require("matplotlib.font_manager", "plot")
-    texts = list(map(_visible, symbols))
+    texts = list(map(visible, symbols))
     missing, families = set("".join(texts)), list[str]()
     regular = {font.name for font in fonts.fontManager.ttflist if font.weight == 400 and font.style == "normal"}
     # The Last Resort font has a placeholder for every character.

@@ -12,7 +12,7 @@ def load_any(path: storage.PathLike) -> Model:
     try:
         return load(path)
     except BornlmError:
-        if storage._read(path).header.get("kind") != TRANSDUCER:
+        if storage.read_any(path).header.get("kind") != TRANSDUCER:
             raise
     return rewrite.load(path)
 

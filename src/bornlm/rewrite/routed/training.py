@@ -97,7 +97,7 @@ def _checkpoints(checkpoint: Checkpoint | None) -> Iterator[Checkpoint | None]:
     """
     if checkpoint is None:
         return repeat(None)
-    path, fingerprint, resume = checkpoint
+    path, fingerprint, resume = checkpoint.path, checkpoint.fingerprint, checkpoint.resume
     first = 0
     if resume and path.exists():
         with storage.read(path, CHECKPOINT) as (header, _):
