@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from bornlm import BornlmError, rewrite, storage
-from bornlm.cli import app
+from bornlm.cli import make_app
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +17,7 @@ def folder(tmp_path_factory):
     (folder / "pairs.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in rewrite.generate("simple-distinct")))
     for family in ("routed", "paper"):
         arguments = ["train", folder / "pairs.tsv", "-o", folder / family, "--family", family, "-q"]
-        app(["rewrite", *map(str, arguments)], standalone_mode=False)
+        make_app("rewrite")(["rewrite", *map(str, arguments)], standalone_mode=False)
     return folder
 
 

@@ -101,12 +101,11 @@ def test_a_failure_is_one_line_and_changes_no_file(run, arguments, message):
 
 
 def test_a_full_disk_leaves_the_old_file(run, monkeypatch):
-    def fill(path, data):
-        path.write_text("half")
+    def fill(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     Path("old").write_text("old")
-    monkeypatch.setattr(Path, "write_bytes", fill)
+    monkeypatch.setattr("os.fsync", fill)
     assert "cannot write old: No space" in run("circuit", "paper", "-o", "old").err
     assert (Path("old").read_text(), len(list(Path().iterdir()))) == ("old", 3)
 

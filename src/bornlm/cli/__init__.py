@@ -9,34 +9,41 @@ import io
 import os
 import sys
 import warnings
+from importlib import import_module
 from typing import NoReturn
 
 import typer
 
-from bornlm.cli import best, circuit, evaluate, fill, inspect, plot, prob, rescore, rewrite, sample, score, stats, train
 from bornlm.cli.output import note
 from bornlm.errors import BornlmError, BornlmWarning
 
-app = typer.Typer(
-    help="Language models built on quantum probability. Logarithms are natural unless a name says otherwise.",
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-app.command("train")(train.train)
-app.command("eval")(evaluate.evaluate)
-app.command("score")(score.score)
-app.command("sample")(sample.sample)
-app.command("prob")(prob.prob)
-app.command("best")(best.best)
-app.command("fill")(fill.fill)
-app.command("stats")(stats.stats)
-app.add_typer(rewrite.app, name="rewrite")
-app.command("rescore")(rescore.rescore)
-app.command("inspect")(inspect.inspect)
-app.add_typer(plot.app, name="plot")
-app.command("circuit")(circuit.circuit)
+# Each command's module, which has a function of the same name, or an `app` of subcommands.
+COMMANDS = {
+    "train": "train",
+    "eval": "evaluate",
+    **{name: name for name in ("score", "sample", "prob", "best", "fill", "stats", "rescore", "inspect", "circuit")},
+    "plot": "plot",
+    "rewrite": "rewrite",
+}
+
+
+def make_app(first_argument: str) -> typer.Typer:
+    """With only the command that was asked for, if there is one, since building the others takes time."""
+    app = typer.Typer(
+        help="Language models built on quantum probability. Logarithms are natural unless a name says otherwise.",
+        callback=lambda: None,  # or typer would take a lone command for the whole program
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for name in [first_argument] if first_argument in COMMANDS else COMMANDS:
+        module = import_module(f"bornlm.cli.{COMMANDS[name]}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(name)(getattr(module, COMMANDS[name]))
+    return app
 
 
 def main() -> NoReturn:
@@ -48,7 +55,8 @@ def main() -> NoReturn:
     warnings.simplefilter("always", BornlmWarning)
     warnings.showwarning = lambda message, *_: note(f"bornlm: {message}")
     try:
-        status = app(sys.argv[1:] or ["--help"], prog_name="bornlm", standalone_mode=False)
+        arguments = sys.argv[1:] or ["--help"]
+        status = make_app(arguments[0])(arguments, prog_name="bornlm", standalone_mode=False)
         sys.stdout.flush()
     except typer.TyperException as error:
         status = _fail(error.format_message(), 2)
