@@ -1,9 +1,6 @@
 """The speed of scoring n-best lists, with and without shared prefixes, beside the LSTM."""
 
 import argparse
-import subprocess
-import sys
-import tempfile
 from itertools import pairwise
 from os.path import commonprefix
 from pathlib import Path
@@ -31,22 +28,6 @@ def distinct_prefixes(sequences: list[list[str]]) -> int:
     return sum(map(len, ordered)) - sum(len(commonprefix(pair)) for pair in pairwise(ordered))  # noqa: RUF071
 
 
-def command_seconds(model: Path, lists: NBest, copies: int) -> float:
-    """`bornlm rescore` on that many copies of the lists, each starting in its own way so that they share little."""
-    symbols = bornlm.load(model).vocabulary
-    join = ("" if symbols.unit == "char" else " ").join
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "lists.tsv"
-        with path.open("w", encoding="utf-8") as file:
-            file.write("id\tcost\ttext\n")
-            for copy, first in zip(range(copies), symbols.symbols, strict=False):
-                for utterance, span in zip(lists.utterances, pairwise(lists.offsets), strict=True):
-                    for row in range(*span):
-                        file.write(f"{utterance}.{copy}\t{lists.costs[row]}\t{join([first, lists.texts[row]])}\n")
-        command = [sys.executable, "-m", "bornlm", "rescore", model, path, "--weight", "1"]
-        return timed(lambda: subprocess.run(command, check=True, capture_output=True), 2)[1]
-
-
 def main() -> None:
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("model", type=Path)
@@ -71,10 +52,6 @@ def main() -> None:
     print_table(
         ["Scoring", "Seconds", "M tokens/s", "Times slower"],
         ([name, f"{s:.3f}", f"{tokens / s / 1e6:.2f}", f"{s / best:.1f}"] for name, s in times.items()),
-    )
-    print_table(
-        ["`bornlm rescore`, hypotheses", "Seconds"],
-        ([f"{n * len(lists.texts):,}", f"{command_seconds(options.model, lists, n):.2f}"] for n in (1, 20)),
     )
 
 
