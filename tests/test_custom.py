@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -27,6 +29,7 @@ def test_operators_come_back(convention):
     wanted = literal.kraus if convention == "paper" else literal.kraus.conj().swapaxes(3, 4)
     np.testing.assert_allclose(operators.kraus, wanted, atol=1e-5)
     again = bornlm.from_operators(*operators)
+    assert again.vocabulary == literal.model().vocabulary
     assert np.exp(again.logprob(["abz"])) == pytest.approx([literal.probability([1, 2, 3, 0])], rel=1e-4)
 
 
@@ -70,3 +73,16 @@ def test_the_modules_gradient_matches_finite_differences():
         return torch.func.functional_call(module, {"operators.blocks": blocks}, (["abb", "ba"],))
 
     assert torch.autograd.gradcheck(logprobs, [module.operators.blocks.detach().requires_grad_()], fast_mode=True)
+
+
+def test_operators_that_may_never_end_are_refused():
+    kraus = np.sqrt([np.diag([0.5, 0]), np.diag([0.5, 1])])[None, :, None]
+    with pytest.raises(BornlmError, match="never ends"):
+        bornlm.from_operators(kraus, ["</s>", "a"], "paper")
+
+
+def test_an_impossible_file_still_gives_valid_json(command):
+    bornlm.from_operators(LITERAL.kraus, ["</s>", "a", "b"], "paper").save("model")
+    summary = json.loads(command("eval", "model", "-", "--json", stdin="a z b").out)
+    assert summary["perplexity"] is None
+    assert summary["perplexity_without_oov"] > 1

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from oracles import toy_words
 
 import bornlm
-from bornlm.text import make_corpus
+from bornlm.text import make_corpus, read_symbols
 from bornlm.training.batches import Spans, deal
 from bornlm.training.histories import find_histories
 from bornlm.training.smoothing import Smoothing
@@ -126,3 +126,8 @@ def test_two_processes_train_the_model_that_one_does(command):
     assert two.training["train_perplexities"] == pytest.approx(one.training["train_perplexities"], rel=1e-4)
     np.testing.assert_allclose(two.instrument.bank, one.instrument.bank, atol=5e-3)
     assert not Path("two.checkpoint").exists()
+
+
+def test_a_character_table_keeps_its_space(tmp_path):
+    (tmp_path / "table").write_text("<eps> 0\n  1\na 2\n0\t-3.5\n#0 4\n")
+    assert read_symbols(tmp_path / "table", "char") == [" ", "a", "0"]

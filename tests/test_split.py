@@ -63,9 +63,14 @@ def test_one_group_or_one_word_leaves_no_dev_set():
 
 def test_a_genome_is_split_without_a_false_end():
     genome = "".join(toy_words(500))
-    ((rest, _),), ((head, _),) = sides([genome])
-    assert head + rest == genome + "</s>"
-    assert len(head) == (len(genome) + 1) // 10
+    train, dev = sides([genome])
+    assert "".join(held + kept for (held, _), (kept, _) in zip(dev, train, strict=True)) == genome + "</s>"
+    assert [len(held) for held, _ in dev] == [(len(genome) + 1) // 30] * 3
+
+
+def test_a_genomes_dev_set_is_not_just_its_masked_start():
+    _, dev = sides(["N" * 6000 + "".join(toy_words(200)) * 100])
+    assert sum(held.count("N") for held, _ in dev) < 0.1 * sum(len(held) for held, _ in dev)
 
 
 @given(st.lists(st.integers(1, 2000), min_size=1, max_size=20), st.integers(1, 30))

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from bornlm.text import Layout, read_corpus
     from bornlm.training import train
 
+__version__ = "0.1.0"
 __all__ = [
     "BornlmError",
     "BornlmWarning",

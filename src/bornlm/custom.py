@@ -29,6 +29,7 @@ class Operators(NamedTuple):
     next_context: Array  # (contexts, symbols)
     start_context: int
     start_state: Array
+    saw_unknown: bool
 
 
 def from_operators(
@@ -39,11 +40,13 @@ def from_operators(
     next_context: ArrayLike | None = None,
     start_context: int = 0,
     start_state: ArrayLike | None = None,
+    saw_unknown: bool = False,
 ) -> LanguageModel:
     """A model from operators shaped (contexts, symbols, rank, D, D), which are checked to form an instrument.
 
     `symbols` names the second axis. It must hold "</s>", the end; without "<unk>", any other symbol has probability 0.
-    `next_context` may be left out for one context, and the start state is I / D unless given.
+    `next_context` may be left out for one context, and the start state is I / D unless given. With
+    `saw_unknown`, "<unk>" is sampled and matched like any other symbol.
     """
     operators, names = _in_paper_convention(np.asarray(kraus, complex), convention), list(symbols)
     contexts, count, _, memory, _ = operators.shape
@@ -58,12 +61,13 @@ def from_operators(
     if start.shape != (memory, memory) or not np.allclose(start, start.conj().T, atol=1e-6):
         raise BornlmError(f"the start state must be a Hermitian {memory} x {memory} matrix")
 
-    vocabulary = Vocabulary(read, unit)
+    vocabulary = Vocabulary(read, unit, saw_unknown)
     place = {name: i for i, name in enumerate(names)}
     order = [place.get(name, -1) for name in vocabulary.names]
     operators = operators[:, order] * (np.array(order) >= 0)[:, None, None, None]
     instrument = Instrument.from_kraus(operators, following[:, order], start_context, start)
     instrument.check()
+    _check_ends(operators, following[:, order])
     return LanguageModel(vocabulary, instrument)
 
 
@@ -86,7 +90,24 @@ def operators_of(model: LanguageModel, convention: Convention) -> Operators:
         following,
         instrument.start_context,
         instrument.start_state,
+        vocabulary.saw_unknown,
     )
+
+
+def _check_ends(kraus: Array, next_context: Array) -> None:
+    """Queries count on every sequence ending. So grow, for each context, the subspace from which it can."""
+    adjoint, (contexts, *_, memory) = kraus.conj().swapaxes(-1, -2), kraus.shape
+    projectors, known = np.zeros((contexts, memory, memory), complex), -1
+    while True:
+        after = projectors[next_context]
+        after[:, 0] = np.eye(memory)
+        values, vectors = np.linalg.eigh((kraus @ after[:, :, None] @ adjoint).sum((1, 2)))
+        ending = values > 1e-13
+        if ending.all():
+            return
+        if ending.sum() <= known:
+            raise BornlmError('from some states a sequence never ends; give "</s>" a small probability there')
+        projectors, known = (vectors * ending[:, None]) @ vectors.conj().swapaxes(1, 2), ending.sum()
 
 
 def _converted(kraus: Array, convention: Convention) -> Array:

@@ -43,7 +43,7 @@ def test_wrong_flags_in_training(read, lines, flags, remedy, overruled):
         (PHONES, {}),
         ([line.replace(" ", "\t") for line in PHONES], {}),
         ([f"<s> {line} </s>" for line in PHONES], {}),
-        ([f"{first.title()} {last.upper()}" for first, last in zip(WORDS, WORDS[::-1], strict=True)], {}),
+        ([f"{first.title()} {last.upper()}" for first, last in zip(WORDS, WORDS[:5] * len(WORDS), strict=False)], {}),
         ([f"{index} {index + 100} {index + 200}" for index in range(30)], {}),
         (["AH0 B AW1 T", "AE1 K T", "IY2 T"], {}),
         (sorted(LEXICON * 3), {"ids": True}),

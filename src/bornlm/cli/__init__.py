@@ -10,10 +10,11 @@ import os
 import sys
 import warnings
 from importlib import import_module
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
+from bornlm import __version__
 from bornlm.cli.output import note
 from bornlm.errors import BornlmError, BornlmWarning
 
@@ -27,11 +28,23 @@ COMMANDS = {
 }
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"bornlm {__version__}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
 def make_app(first_argument: str) -> typer.Typer:
     """With only the command that was asked for, if there is one, since building the others takes time."""
     app = typer.Typer(
         help="Language models built on quantum probability. Logarithms are natural unless a name says otherwise.",
-        callback=lambda: None,  # or typer would take a lone command for the whole program
+        callback=_options,
         add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
@@ -50,6 +63,8 @@ def main() -> NoReturn:
     # Imports and rows make many objects and hardly any cycles, so collecting often, or at exit, only costs time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if sys.stdout is None:
+        sys.exit(_fail("standard output is closed", 1))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     warnings.simplefilter("always", BornlmWarning)

@@ -1,6 +1,7 @@
 """Results go to standard output, and everything else to standard error."""
 
 import json
+import math
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -33,11 +34,16 @@ def decimals(values: Iterable[float]) -> list[str]:
 
 def print_summary(values: Mapping[str, float], as_json: bool) -> None:
     if as_json:
-        print(json.dumps(values))
+        print(json.dumps({name: None if _not_finite(value) else value for name, value in values.items()}))
         return
     width = max(map(len, values))
     for name, value in values.items():
         print(f"{name:{width}}  {value if isinstance(value, int) else format(value, '.4f')}")
+
+
+def _not_finite(value: object) -> bool:
+    """JSON has no way to write these."""
+    return isinstance(value, float) and not math.isfinite(value)
 
 
 def _quote(cell: str) -> str:

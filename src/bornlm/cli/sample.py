@@ -33,7 +33,7 @@ def sample(
 ) -> None:
     """Print random sequences from a model, one a line."""
     model = bornlm.load(model_path)
-    known = () if exclude is None else read_corpus(exclude, layout, vocabulary=model.vocabulary)
+    known = () if exclude is None else read_corpus(exclude, layout, vocabulary=model.vocabulary, may_be_empty=True)
     given = optional(model, pattern, classes, invert)
     for lines in model.sample_blocks(n, pattern=given, seed=seed, unique=unique, exclude=known, max_length=max_length):
         print_lines(lines)

@@ -28,7 +28,12 @@ class Chunk:
 
 
 def read_corpus(
-    source: Source, layout: Layout = _PLAIN, *, unit: Unit | None = None, vocabulary: Vocabulary | None = None
+    source: Source,
+    layout: Layout = _PLAIN,
+    *,
+    unit: Unit | None = None,
+    vocabulary: Vocabulary | None = None,
+    may_be_empty: bool = False,
 ) -> Corpus:
     """The whole file, with a vocabulary built from it unless one is given."""
     where = source_name(source)
@@ -40,7 +45,7 @@ def read_corpus(
             check_tokens(rows.texts, where)
         _add(builder, rows, where)
     corpus = builder.finish()
-    if not corpus.weights.any():
+    if not (corpus.weights.any() or may_be_empty):
         raise BornlmError(f"{where}: every count is zero" if len(corpus) else f"{where} holds no sequences")
     check_known(corpus, where)
     return corpus

@@ -13,7 +13,7 @@ from bornlm.errors import BornlmError
 from bornlm.text.corpus import Corpus
 from bornlm.text.encoding import CorpusBuilder
 from bornlm.text.lines import TOKEN, WHITESPACE, quote, split_lines
-from bornlm.text.mistakes import check_tokens
+from bornlm.text.mistakes import check_lines, check_tokens
 from bornlm.text.unknown import check_known
 from bornlm.text.vocabulary import SEPARATORS, UNKNOWN, Unit, Vocabulary, choose_unit
 
@@ -45,8 +45,11 @@ def make_corpus(
     for start in range(0, len(items), _BLOCK):
         block = items[start : start + _BLOCK]
         lines = _as_lines(block, chosen, start)
-        if start == 0 and unit is None and vocabulary is None:
-            check_tokens([line for line, item in zip(lines, block, strict=True) if isinstance(item, str)], _WHERE)
+        if start == 0 and vocabulary is None:
+            given = [line for line, item in zip(lines, block, strict=True) if isinstance(item, str)]
+            check_lines(given, chosen, _WHERE)
+            if unit is None:
+                check_tokens(given, _WHERE)
         rows: Sequence[int] = range(start, start + len(block))
         if not keep_empty:
             kept = [

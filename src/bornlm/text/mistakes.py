@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from itertools import groupby, islice
 
 from bornlm.errors import BornlmError
+from bornlm.text.cells import NUMBER
 from bornlm.text.layout import Format, Layout
 from bornlm.text.lines import TOKEN, quote
 from bornlm.text.rows import Rows
@@ -32,12 +33,22 @@ def check_layout(
     problem = None
     if format == "text":
         problem = _other_format(lines, split) or _unread_ids(split, tokens)
+        problem = problem or (None if vocabulary else _two_columns(split, unit))
     elif format == "kaldi":
-        problem = _missing_ids(split, tokens)
+        problem = _missing_ids(split, tokens) or _more_than_symbols(rows.texts)
     if not problem and unit == "char" and not (vocabulary and " " in vocabulary.symbols):
         problem = _spaced_symbols(_sample(rows.texts), trained=vocabulary is not None)
     if problem:
         raise BornlmError(f"{where}: {problem} (or --format {format} to read it as it is)")
+
+
+def check_lines(texts: list[str], unit: Unit, where: str) -> None:
+    """Refuses training lines, given in Python, that are plainly the rows of a file in another format."""
+    lines = _sample(texts)
+    split = [TOKEN.findall(line) for line in lines]
+    if lines and (problem := _other_format(lines, split) or _unread_ids(split, None) or _two_columns(split, unit)):
+        remedy = "such flags go in read_corpus(path, Layout(...)), and lists of symbols are taken as they are"
+        raise BornlmError(f"{where}: {problem} (in Python, {remedy})")
 
 
 def check_tokens(texts: list[str], where: str) -> None:
@@ -79,6 +90,31 @@ def _other_format(lines: list[str], split: list[list[str]]) -> str | None:
             and _share(delimiter + " " in line for line in lines) < 0.2
         ):
             return "this looks like CSV; use --format csv with --column"
+    return None
+
+
+def _two_columns(split: list[list[str]], unit: Unit) -> str | None:
+    pairs = [tokens for tokens in split if len(tokens) == 2]
+    if len(pairs) < max(10, 0.9 * len(split)) or len({first for first, _ in pairs}) < 0.9 * len(pairs):
+        return None
+    if _share(NUMBER.fullmatch(second) for _, second in pairs) > 0.9:
+        return "this looks like words with counts; put a tab between them, and use --column 1 --counts 2"
+    if unit == "token" and len({second for _, second in pairs}) > 0.8 * len(pairs):
+        return "this looks like a lexicon of two columns; use --ids --unit char to model the second"
+    return None
+
+
+def _more_than_symbols(texts: list[str]) -> str | None:
+    """What lexicons put beside their phones."""
+    if tabbed := next((text for text in texts if "\t" in text and " " in text), None):
+        return f"the text after an id holds a tab, as in {quote(tabbed)}; use --column N instead of --ids"
+    if len(texts) >= 3 and _share(re.match(r"\d*\.\d+\s", text) for text in texts) > 0.9:
+        return "each id is followed by a probability; separate the columns by tabs, and use --column N"
+    commented = [text.partition(" # ")[2] for text in texts if " # " in text]
+    if commented and len(commented) < 0.1 * len(texts):
+        symbols = {symbol for text in texts if " # " not in text for symbol in text.split()}
+        if _share(set(comment.split()) - symbols for comment in commented) > 0.9:
+            return f"a few lines end in what looks like a comment, such as {quote('# ' + commented[0])}; remove those"
     return None
 
 

@@ -1,17 +1,20 @@
 """Narrowing a corpus to its frequent symbols, or to a fixed list."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from bornlm.errors import BornlmError, whole_number
+from bornlm.text.cells import NUMBER
 from bornlm.text.corpus import Corpus
 from bornlm.text.lines import TOKEN, Source, error_at, quote, read_lines, source_name
 from bornlm.text.memory import make_corpus
 from bornlm.text.vocabulary import Unit, Vocabulary
 
-_MARKERS = ("<s>", "</s>", "<unk>", "<eps>")
+_MARKER = re.compile(r"</?s>|<unk>|<eps>|#\d+")  # the last two are Kaldi's
+_SPACE = re.compile(r" (\s+\d+)?\s*")
 
 
 def restrict(corpus: Corpus, min_count: int = 1, symbols: Iterable[str] | None = None) -> Corpus:
@@ -19,7 +22,8 @@ def restrict(corpus: Corpus, min_count: int = 1, symbols: Iterable[str] | None =
     if whole_number("min_count", min_count, 1) == 1 and symbols is None:
         return corpus
     old = corpus.vocabulary
-    counts = np.bincount(corpus.symbols, np.repeat(corpus.weights, np.diff(corpus.offsets)), len(old))
+    weights = np.maximum(corpus.weights, corpus.weights > 0)  # a relative frequency still means one occurrence
+    counts = np.bincount(corpus.symbols, np.repeat(weights, np.diff(corpus.offsets)), len(old))
     if symbols is None:
         kept = tuple(symbol for symbol, count in zip(old.symbols, counts[1:], strict=False) if count >= min_count)
     elif min_count > 1:
@@ -42,10 +46,10 @@ def read_symbols(source: Source, unit: Unit) -> list[str]:
     """One symbol a line, with or without a number after it, as in a frequency list or Kaldi's symbol tables."""
     symbols = []
     for number, line in enumerate(read_lines(source), 1):
-        symbol, *rest = TOKEN.findall(line) or [line if unit == "char" and len(line) == 1 else ""]
-        if not symbol or symbol in _MARKERS:
+        symbol, *rest = [" "] if unit == "char" and _SPACE.fullmatch(line) else TOKEN.findall(line) or [""]
+        if not symbol or _MARKER.fullmatch(symbol):
             continue
-        if len(rest) > 1 or not all(map(str.isdecimal, rest)) or (unit == "char" and len(symbol) > 1):
+        if len(rest) > 1 or not all(map(NUMBER.fullmatch, rest)) or (unit == "char" and len(symbol) > 1):
             raise error_at(source, number, f"expected one {unit} and at most a number, not {quote(line)}")
         symbols.append(symbol)
     if not symbols:

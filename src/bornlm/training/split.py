@@ -31,20 +31,27 @@ def hold_out(corpus: Corpus, spans: Spans, random: np.random.Generator) -> tuple
     chosen = order[np.cumsum(masses[order]) - masses[order] < target]
     short = masses[chosen].sum() < target / 2
     held = np.isin(unit_of, chosen) * lengths
-    if short and corpus.groups is None:  # a few long sequences, such as a genome: hold out their beginnings
+    if short and corpus.groups is None:  # a few long sequences, such as a genome: hold out a part of each
         heads = (fraction * lengths).astype(np.int64)
         held = np.maximum(held, heads * ((heads >= 10) & ~divided))
     elif short and len(large := np.flatnonzero(masses > 2 * target)) > 1:
         held = np.maximum(held, (unit_of == large[masses[large].argmin()]) * lengths)
 
-    train = Spans(spans.starts + held, spans.stops, spans.weights * np.where(divided, 1 - fraction, 1))
-    weights, shown = spans.weights.copy(), firsts[divided[firsts]]
-    held[shown], weights[shown] = lengths[shown], fraction * totals[copy_of[shown]]
-    rows = np.flatnonzero(held * weights)
-    if not len(rows):
+    # What is held out of a long sequence is in several pieces, since its ends may be nothing like the rest.
+    pieces = np.where(held < lengths, np.clip(held // 100, 1, 20), 1)
+    row, place = np.repeat(np.arange(len(pieces)), pieces), ranges(np.zeros_like(pieces), pieces)
+    starts, stops = (spans.starts[row] + lengths[row] * part // pieces[row] for part in (place, place + 1))
+    sizes = (held // pieces)[row]
+    train = Spans(starts + sizes, stops, (spans.weights * np.where(divided, 1 - fraction, 1))[row])
+
+    shown = firsts[divided[firsts]]  # one copy stands for all
+    common_part = Spans(spans.starts[shown], spans.stops[shown], fraction * totals[copy_of[shown]])
+    parts = Spans(starts, starts + sizes, spans.weights[row]).take(sizes * spans.weights[row] > 0), common_part
+    starts, stops, weights = map(np.concatenate, zip(*parts, strict=True))
+    if not len(starts):
         return spans, None
-    symbols = corpus.symbols[ranges(spans.starts[rows], held[rows])]
-    dev = Corpus(corpus.vocabulary, symbols, np.append(0, np.cumsum(held[rows])), weights[rows])
+    symbols = corpus.symbols[ranges(starts, stops - starts)]
+    dev = Corpus(corpus.vocabulary, symbols, np.append(0, np.cumsum(stops - starts)), weights)
     return train.take(train.starts < train.stops), dev
 
 

@@ -37,6 +37,9 @@ def prepare(corpus: Corpus, spans: Spans, settings: Settings, team: Team, random
         alpha, missing = embedding.from_file(settings.alpha, vocabulary.names[:words], count)
         summary += f" {len(missing)} symbols have no vector, and get the mean: {' '.join(missing[:10])}" * bool(missing)
 
+    if spans.tokens < 5000:
+        summary += " This family has no smoothing, so on a corpus this small --family free does far better."
+
     # A step's products of DN x DN matrices outweigh tens of thousands of tokens, so batches are large.
     spans = spread(spans)
     steps = steps_per_epoch(spans, settings.batch_tokens, min(spans.tokens // 10, 40_000))
