@@ -38,7 +38,7 @@ def choose_shape(settings: Settings, alphabet: int, tokens: int) -> Shape:
         shape = {
             "small": Shape(8, 1, 1, 2_000, 8_000, 5, 0.5, 8, 2),
             "default": Shape(8, 2, 2, 20_000, 16_000, 5, 0.5, 8, 2),
-            "large": Shape(8, 2, 6, 100_000, 60_000, 5, 1.0, 8, 4),
+            "large": Shape(8, 2, 6, 100_000, 60_000, 5, 2.0, 35, 12),
         }[settings.size]
     shape = shape._replace(memory=settings.memory or shape.memory, rank=settings.rank or shape.rank)
     if settings.contexts is None:
