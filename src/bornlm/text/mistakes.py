@@ -45,8 +45,10 @@ def check_layout(
 def check_lines(texts: list[str], unit: Unit, where: str) -> None:
     """Refuses training lines, given in Python, that are plainly the rows of a file in another format."""
     lines = _sample(texts)
+    if len(lines) < 20:  # as likely an experiment as a file
+        return
     split = [TOKEN.findall(line) for line in lines]
-    if lines and (problem := _other_format(lines, split) or _unread_ids(split, None) or _two_columns(split, unit)):
+    if problem := _other_format(lines, split) or _unread_ids(split, None) or _two_columns(split, unit):
         remedy = "such flags go in read_corpus(path, Layout(...)), and lists of symbols are taken as they are"
         raise BornlmError(f"{where}: {problem} (in Python, {remedy})")
 
