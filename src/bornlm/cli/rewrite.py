@@ -1,7 +1,6 @@
 """`bornlm rewrite train | apply | eval | generate`"""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
@@ -141,8 +140,7 @@ def generate(
     if size is not None:
         drawn, others = rewrite.split(drawn, size, seed)
         if rest is not None:
-            storage.check_writable(rest)
-            Path(rest).write_text("".join(f"{source}\t{target}\n" for source, target in others), "utf-8", newline="\n")
+            storage.replace_file(rest, "".join(f"{source}\t{target}\n" for source, target in others).encode())
     elif rest is not None:
         raise BornlmError("--rest needs -n, the number of pairs to draw")
     print_lines(list(map("\t".join, drawn)))

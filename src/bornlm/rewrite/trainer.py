@@ -1,21 +1,18 @@
 """Training a transducer, from the pairs to the finished model."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from bornlm import storage
-from bornlm.errors import BornlmError, BornlmWarning
 from bornlm.rewrite.paper.preparation import Preparation
 from bornlm.rewrite.paper.training import train_paper
 from bornlm.rewrite.routed.training import train_routed
 from bornlm.rewrite.sentences import Pair, vocabulary_of, word_pairs
 from bornlm.rewrite.task import Family, Settings, Task
 from bornlm.rewrite.transducer import Transducer
-from bornlm.training.loop import Checkpoint
+from bornlm.training.loop import checkpoint_at, warn_if_interrupted
 from bornlm.training.progress import Progress
 
 
@@ -51,12 +48,8 @@ def train(
     """
     settings = Settings(family, routes, channels, feedback, extra_states, preparation, epochs, seed)
     checked, held_out = word_pairs(pairs), None if dev is None else word_pairs(dev)
-    if resume and checkpoint is None:
-        raise BornlmError("resume=True needs the checkpoint's path")
-    saving = None
-    if checkpoint is not None:
-        storage.check_writable(checkpoint)
-        saving = Checkpoint(Path(checkpoint), storage.checksum(repr((settings, checked, held_out)), {}), resume)
+    fingerprint = 0 if checkpoint is None else storage.checksum(repr((settings, checked, held_out)), {})
+    saving = checkpoint_at(checkpoint, fingerprint, resume)
     source, target = map(vocabulary_of, zip(*checked, strict=True))
     shown = Progress(progress, "error" if family == "paper" else "perplexity")
     task = Task(checked, held_out, source, target, settings, saving, shown)
@@ -66,6 +59,5 @@ def train(
     # On products as small as a miniature grammar's, BLAS's threads cost more than they give.
     with threadpool_limits(1 if len(source) + len(target) < 150 else None, "blas"):
         model = train_paper(task) if family == "paper" else train_routed(task)
-    if model.training["interrupted"]:
-        warnings.warn("training was interrupted; this is the best model so far", BornlmWarning, stacklevel=2)
+    warn_if_interrupted(model.training)
     return replace(model, training={"pairs": len(checked), "seed": settings.seed, **model.training})

@@ -1,19 +1,17 @@
 """`bornlm.train`: from what the user gives to a corpus and settings."""
 
 import os
-import warnings
 from collections.abc import Hashable, Iterable
 from dataclasses import asdict
-from pathlib import Path
 
 import numpy as np
 
 from bornlm import storage
 from bornlm.choices import Backend, Family, Optimiser, Size, Start
-from bornlm.errors import BornlmError, BornlmWarning
+from bornlm.errors import BornlmError
 from bornlm.model import LanguageModel, Sequences, encode
 from bornlm.text import Corpus, Source, Unit, make_corpus, restrict
-from bornlm.training.loop import Checkpoint
+from bornlm.training.loop import checkpoint_at, warn_if_interrupted
 from bornlm.training.progress import Progress
 from bornlm.training.settings import Settings
 from bornlm.training.team import Team
@@ -91,19 +89,14 @@ def train(
     held_out = None if dev is None else encode(dev, corpus.vocabulary, keep_empty)
     if held_out is not None and not held_out.weights.any():
         raise BornlmError("there are no sequences in the dev set")
-    if resume and checkpoint is None:
-        raise BornlmError("resume=True needs the checkpoint's path")
 
-    fingerprint, saving = _fingerprint(settings, corpus, held_out), None
+    fingerprint = _fingerprint(settings, corpus, held_out)
     with Team.join(settings) as team:
         if team.agree(fingerprint) != fingerprint:
             raise BornlmError("the processes have different data or settings")
-        if checkpoint is not None:
-            storage.check_writable(checkpoint)
-            saving = Checkpoint(Path(checkpoint), fingerprint, resume, writes=team.rank == 0)
+        saving = checkpoint_at(checkpoint, fingerprint, resume, writes=team.rank == 0)
         model = train_corpus(corpus, held_out, settings, team, saving, Progress(progress and team.rank == 0))
-    if model.training["interrupted"]:
-        warnings.warn("training was interrupted; this is the best model so far", BornlmWarning, stacklevel=2)
+    warn_if_interrupted(model.training)
     return model
 
 

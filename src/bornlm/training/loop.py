@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from bornlm import storage
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, BornlmWarning
 from bornlm.training.progress import Progress
 
 State = dict[str, np.ndarray]
@@ -45,6 +46,24 @@ class Checkpoint(NamedTuple):
     fingerprint: int  # of the data and the settings
     resume: bool
     writes: bool = True  # of several processes, only one does
+
+
+def checkpoint_at(
+    path: storage.PathLike | None, fingerprint: int, resume: bool, writes: bool = True
+) -> Checkpoint | None:
+    """The checkpoint that a user asked for, if any. One that cannot be written is refused before training."""
+    if path is None:
+        if resume:
+            raise BornlmError("resume=True needs the checkpoint's path")
+        return None
+    storage.check_writable(path)
+    return Checkpoint(Path(path), fingerprint, resume, writes)
+
+
+def warn_if_interrupted(training: dict[str, Any]) -> None:
+    """For a public `train` function, whose caller the warning names."""
+    if training["interrupted"]:
+        warnings.warn("training was interrupted; this is the best model so far", BornlmWarning, stacklevel=3)
 
 
 @dataclass
