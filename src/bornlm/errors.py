@@ -1,6 +1,10 @@
-"""What bornlm raises on purpose."""
+"""What bornlm raises on purpose, and how its messages show a file and a piece of input."""
 
+import os
 from numbers import Integral
+
+# A file's path, or "-" for standard input.
+Source = str | os.PathLike[str]
 
 
 class BornlmError(ValueError):
@@ -16,3 +20,17 @@ def whole_number(name: str, value: object, least: int, most: int = 2**63 - 1) ->
         limits = f"of at least {least}" if most == 2**63 - 1 else f"from {least} to {most:,}"
         raise BornlmError(f"{name} must be a whole number {limits}, not {value!r}")
     return int(value)
+
+
+def source_name(source: Source) -> str:
+    return "standard input" if os.fspath(source) == "-" else os.fspath(source)
+
+
+def error_at(source: Source, line: int, problem: str) -> BornlmError:
+    return BornlmError(f"{source_name(source)}, line {line}: {problem}")
+
+
+def quote(text: str) -> str:
+    """A piece of input as a message shows it: short, on one line, with nothing invisible."""
+    shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:30])
+    return f'"{shown}..."' if len(text) > 30 else f'"{shown}"'

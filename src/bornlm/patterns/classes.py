@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from unicodedata import normalize
 
-from bornlm.errors import BornlmError
-from bornlm.text import Source, read_lines, source_name
-from bornlm.text.lines import TOKEN, error_at, quote
+from bornlm.errors import BornlmError, error_at, quote
+from bornlm.text import TOKEN, Source, read_lines, source_name
 
 # A file's path, or each name's symbols: a list, or one string with spaces between them.
 Classes = Source | Mapping[str, str | Iterable[str]]

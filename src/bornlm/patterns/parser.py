@@ -3,11 +3,10 @@
 import re
 from abc import ABC, abstractmethod
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, quote
 from bornlm.patterns.classes import NAME
 from bornlm.patterns.syntax import Chain, Choice, OneOf, Repeat, Tree
 from bornlm.text import UNKNOWN, Vocabulary
-from bornlm.text.lines import quote
 
 MAX_DEPTH = 100
 CLASS = rf"<{NAME}>"

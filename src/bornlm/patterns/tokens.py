@@ -3,9 +3,10 @@
 import re
 from difflib import get_close_matches
 
+from bornlm.errors import quote
 from bornlm.patterns.parser import CLASS, Parser
 from bornlm.patterns.syntax import OneOf, Tree
-from bornlm.text.lines import TOKEN, quote
+from bornlm.text import TOKEN
 
 _BLANK = r" \t\n\r\f\v"
 _OPERATORS = r"()\[\]{}|*+?."

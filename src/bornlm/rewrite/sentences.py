@@ -9,8 +9,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.errors import BornlmError
-from bornlm.text import END, UNKNOWN, Vocabulary
-from bornlm.text.lines import TOKEN
+from bornlm.text import END, TOKEN, UNKNOWN, Vocabulary
 
 Sentence = str | Sequence[str]
 Words = tuple[str, ...]

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from bornlm.errors import BornlmError, whole_number
+from bornlm.errors import BornlmError, quote, whole_number
 from bornlm.rewrite.paper.preparation import Preparation
 from bornlm.rewrite.sentences import Words, known_words
 from bornlm.rewrite.transducer import Transducer
 from bornlm.text import Vocabulary
-from bornlm.text.lines import quote
 from bornlm.training.loop import Checkpoint
 from bornlm.training.progress import Progress
 

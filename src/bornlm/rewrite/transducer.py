@@ -7,11 +7,10 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 from bornlm import storage
-from bornlm.errors import BornlmError, whole_number
+from bornlm.errors import BornlmError, quote, whole_number
 from bornlm.rewrite.evaluation import Evaluation, tally
 from bornlm.rewrite.sentences import Pair, Sentence, Words, known_words, word_pairs, words_of
 from bornlm.text import Vocabulary
-from bornlm.text.lines import quote
 
 KIND = "sentence transducer"
 MOST_OUTPUTS = 1000

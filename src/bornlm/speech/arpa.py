@@ -9,10 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, error_at
 from bornlm.extras import require
-from bornlm.text import Source, read_lines
-from bornlm.text.lines import TOKEN, WHITESPACE, error_at
+from bornlm.text import TOKEN, WHITESPACE, Source, read_lines
 
 _BINARY = b"mmap lm "
 _SECTION = re.compile(r"\\(\d+)-grams:")

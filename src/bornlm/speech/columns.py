@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy import ndarray as Array
 
+from bornlm.errors import error_at, quote
 from bornlm.text import Format, Layout, Source, read_rows
 from bornlm.text.cells import NUMBER
 from bornlm.text.counts import decimal_marks
 from bornlm.text.headers import find_columns
 from bornlm.text.layout import TABLES
-from bornlm.text.lines import error_at, quote
 
 # A name, or a number from 1.
 Column = str | int

@@ -4,13 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, quote
 from bornlm.extras import require
 from bornlm.model import LanguageModel
 from bornlm.speech.incremental import Incremental, State
 from bornlm.speech.mixture import Mixture
 from bornlm.text import END
-from bornlm.text.lines import quote
 
 _decoder = require("flashlight.lib.text.decoder", "speech")
 

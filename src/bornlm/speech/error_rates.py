@@ -11,7 +11,7 @@ from bornlm.errors import BornlmError
 from bornlm.extras import require
 from bornlm.speech.nbest import NBest
 from bornlm.speech.rescoring import ScoredLists
-from bornlm.text.lines import TOKEN, split_lines
+from bornlm.text import TOKEN, split_lines
 
 
 @dataclass(frozen=True)

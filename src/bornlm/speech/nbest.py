@@ -9,11 +9,10 @@ import numpy as np
 from numpy import ndarray as Array
 from numpy.typing import ArrayLike
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, error_at, quote
 from bornlm.speech.columns import Column, parse_costs, read_columns
 from bornlm.speech.references import read_keyed
-from bornlm.text import Format, Source, source_name
-from bornlm.text.lines import TOKEN, error_at, quote, split_lines
+from bornlm.text import TOKEN, Format, Source, source_name, split_lines
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,11 +12,10 @@ from unicodedata import normalize
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.errors import BornlmError, BornlmWarning
+from bornlm.errors import BornlmError, BornlmWarning, quote
 from bornlm.extras import require
 from bornlm.speech.arpa import open_kenlm
 from bornlm.text import UNKNOWN, Corpus, Source, Vocabulary
-from bornlm.text.lines import quote
 
 # How an n-gram over characters usually spells the space.
 SPACES = ("▁", "|", "<space>", "<sp>", "_")

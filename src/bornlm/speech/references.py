@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, error_at, quote
 from bornlm.speech.columns import read_columns
-from bornlm.text import Layout, Source, read_lines, read_rows, source_name
+from bornlm.text import TOKEN, Layout, Source, read_lines, read_rows, source_name
 from bornlm.text.layout import TABLES
-from bornlm.text.lines import TOKEN, error_at, quote
 
 # For each key, its line's number and the rest of that line.
 Keyed = dict[str, tuple[int, str]]

@@ -5,8 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from bornlm.errors import BornlmError
-from bornlm.text.lines import Source, error_at, source_name
+from bornlm.errors import BornlmError, Source, error_at, source_name
 
 # The number of the line on which a row starts, and its cells.
 Cells = tuple[int, list[str]]

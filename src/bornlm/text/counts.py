@@ -3,9 +3,8 @@
 import math
 import re
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, quote
 from bornlm.text.cells import NUMBER
-from bornlm.text.lines import quote
 
 _MAYBE_THOUSANDS = re.compile(r"\s*[1-9]\d{0,2}([.,])\d{3}\s*")
 

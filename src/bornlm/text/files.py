@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, Source, source_name
 from bornlm.text.corpus import Corpus, Unseen
 from bornlm.text.encoding import CorpusBuilder
 from bornlm.text.formats import read_rows
 from bornlm.text.layout import Layout
-from bornlm.text.lines import BLOCK_BYTES, Source, source_name
+from bornlm.text.lines import BLOCK_BYTES
 from bornlm.text.mistakes import check_layout, check_tokens
 from bornlm.text.rows import Rows
 from bornlm.text.unknown import check_known, check_totals

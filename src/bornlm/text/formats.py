@@ -4,19 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import compress
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, Source, error_at, quote, source_name
 from bornlm.text.layout import Layout
-from bornlm.text.lines import (
-    BLOCK_BYTES,
-    TOKEN,
-    WHITESPACE,
-    Source,
-    error_at,
-    quote,
-    read_blocks,
-    read_lines,
-    source_name,
-)
+from bornlm.text.lines import BLOCK_BYTES, TOKEN, WHITESPACE, read_blocks, read_lines
 from bornlm.text.rows import Rows, batches
 from bornlm.text.tables import read_table
 

@@ -2,10 +2,9 @@
 
 from unicodedata import normalize
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, Source, error_at, quote, source_name
 from bornlm.text.cells import NUMBER, Cells, usual_width
 from bornlm.text.layout import Layout
-from bornlm.text.lines import Source, error_at, quote, source_name
 
 # Used only to word an error.
 _USUAL_NAMES = frozenset(

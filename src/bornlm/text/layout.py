@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Literal, get_args
 
-from bornlm.errors import BornlmError
-from bornlm.text.lines import Source
+from bornlm.errors import BornlmError, Source
 
 Format = Literal["text", "kaldi", "tsv", "csv", "fasta", "pautomac"]
 

@@ -12,27 +12,11 @@ from pathlib import Path
 from typing import BinaryIO
 from unicodedata import normalize
 
-from bornlm.errors import BornlmError
-
-Source = str | os.PathLike[str]
+from bornlm.errors import BornlmError, Source, error_at, source_name
 
 BLOCK_BYTES = 1 << 19
 WHITESPACE = " \t\n\r\f\v"
 TOKEN = re.compile(r"\S+", re.ASCII)
-
-
-def source_name(source: Source) -> str:
-    return "standard input" if os.fspath(source) == "-" else os.fspath(source)
-
-
-def error_at(source: Source, line: int, problem: str) -> BornlmError:
-    return BornlmError(f"{source_name(source)}, line {line}: {problem}")
-
-
-def quote(text: str) -> str:
-    """A piece of input as a message shows it: short, on one line, with nothing invisible."""
-    shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:30])
-    return f'"{shown}..."' if len(text) > 30 else f'"{shown}"'
 
 
 def split_lines(text: str) -> list[str]:

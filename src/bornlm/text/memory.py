@@ -9,10 +9,10 @@ from unicodedata import normalize
 
 import numpy as np
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, quote
 from bornlm.text.corpus import Corpus
 from bornlm.text.encoding import CorpusBuilder
-from bornlm.text.lines import TOKEN, WHITESPACE, quote, split_lines
+from bornlm.text.lines import TOKEN, WHITESPACE, split_lines
 from bornlm.text.mistakes import check_lines, check_tokens
 from bornlm.text.unknown import check_known
 from bornlm.text.vocabulary import SEPARATORS, UNKNOWN, Unit, Vocabulary, choose_unit

@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import groupby, islice
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, quote
 from bornlm.text.cells import NUMBER
 from bornlm.text.layout import Format, Layout
-from bornlm.text.lines import TOKEN, quote
+from bornlm.text.lines import TOKEN
 from bornlm.text.rows import Rows
 from bornlm.text.vocabulary import UNKNOWN, Unit, Vocabulary
 

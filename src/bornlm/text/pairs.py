@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, Source, error_at, quote, source_name
 from bornlm.text.formats import read_rows
 from bornlm.text.layout import Layout
-from bornlm.text.lines import WHITESPACE, Source, error_at, quote, source_name
+from bornlm.text.lines import WHITESPACE
 
 TableFormat = Literal["tsv", "csv"]
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from bornlm.errors import BornlmError, whole_number
+from bornlm.errors import BornlmError, Source, error_at, quote, source_name, whole_number
 from bornlm.text.cells import NUMBER
 from bornlm.text.corpus import Corpus
-from bornlm.text.lines import TOKEN, Source, error_at, quote, read_lines, source_name
+from bornlm.text.lines import TOKEN, read_lines
 from bornlm.text.memory import make_corpus
 from bornlm.text.vocabulary import Unit, Vocabulary
 

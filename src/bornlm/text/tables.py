@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, Source, error_at
 from bornlm.text.cells import Cells, csv_cells, csv_delimiter, tsv_cells, usual_width
 from bornlm.text.counts import decimal_marks, parse_count
 from bornlm.text.headers import check_no_header, find_columns, find_header
 from bornlm.text.layout import Layout
-from bornlm.text.lines import WHITESPACE, Source, error_at, read_lines
+from bornlm.text.lines import WHITESPACE, read_lines
 from bornlm.text.rows import Rows, batches
 
 # The delimiter, the header and the width are settled on this many rows.

@@ -1,8 +1,7 @@
 """Refusing input that is mostly unknown to the model."""
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, quote
 from bornlm.text.corpus import Corpus, Unseen
-from bornlm.text.lines import quote
 from bornlm.text.vocabulary import Vocabulary
 
 

@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, quote
 from bornlm.rewrite import PaperTransducer
 from bornlm.rewrite.paper.preparation import Preparer
 from bornlm.rewrite.sentences import Sentence, Words, words_of
-from bornlm.text.lines import quote
 from bornlm.views.figures import BLUE, GREY, ORANGE, labels, new_figure
 from bornlm.views.models import wrong_kind
 

@@ -14,9 +14,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, quote
 from bornlm.text import Source, read_lines, source_name
-from bornlm.text.lines import quote
 
 LONGEST = 200  # words in a sentence
 

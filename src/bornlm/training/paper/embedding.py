@@ -5,9 +5,8 @@ from itertools import chain
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.errors import BornlmError
-from bornlm.text import Source, read_lines, source_name
-from bornlm.text.lines import TOKEN, error_at, quote
+from bornlm.errors import BornlmError, error_at, quote
+from bornlm.text import TOKEN, Source, read_lines, source_name
 
 
 def from_counts(counts: Array, dimensions: int) -> Array:
