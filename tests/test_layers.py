@@ -7,7 +7,7 @@ PACKAGE = Path(__file__).parents[1] / "src/bornlm"
 
 # Each imports only from those before it.
 LAYERS = [
-    *("errors", "choices", "extras", "compute", "text", "storage", "instrument", "appendix", "patterns"),
+    *("errors", "notes", "choices", "extras", "compute", "text", "storage", "instrument", "appendix", "patterns"),
     *("evaluation", "generation", "model_file", "model", "custom", "training", "nn", "rewrite", "speech", "views"),
     *("__init__", "cli", "__main__"),
 ]

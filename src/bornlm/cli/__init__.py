@@ -9,12 +9,14 @@ import io
 import os
 import sys
 import warnings
+from contextvars import copy_context
 from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
 
 from bornlm import __version__
+from bornlm.cli.command import Command
 from bornlm.cli.output import note
 from bornlm.errors import BornlmError, BornlmWarning
 
@@ -53,18 +55,24 @@ def make_app(first_argument: str) -> typer.Typer:
     for name in [first_argument] if first_argument in COMMANDS else COMMANDS:
         module = import_module(f"bornlm.cli.{COMMANDS[name]}")
         if hasattr(module, "app"):
+            for subcommand in module.app.registered_commands:
+                subcommand.cls = Command
             app.add_typer(module.app, name=name)
         else:
-            app.command(name)(getattr(module, COMMANDS[name]))
+            app.command(name, cls=Command)(getattr(module, COMMANDS[name]))
     return app
 
 
 def main() -> NoReturn:
+    sys.exit(copy_context().run(_run))  # so that the command's wording of notes ends with it
+
+
+def _run() -> int:
     # Imports and rows make many objects and hardly any cycles, so collecting often, or at exit, only costs time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     if sys.stdout is None:
-        sys.exit(_fail("standard output is closed", 1))
+        return _fail("standard output is closed", 1)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     warnings.simplefilter("always", BornlmWarning)
@@ -80,7 +88,7 @@ def main() -> NoReturn:
     except OSError as error:  # a closed pipe or a full disk: what is still buffered can go nowhere
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 1 if isinstance(error, BrokenPipeError) else _fail(error.strerror or str(error), 1)
-    sys.exit(status)
+    return status or 0
 
 
 def _fail(message: str, status: int) -> int:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 import bornlm
+from bornlm.cli.flags import flags_for
 from bornlm.cli.mixing import Mix, MixDev, NgramPath, NgramSpace, load_mixed
 from bornlm.cli.options import Device, InputPath, Json, ModelPath, with_layout
 from bornlm.cli.output import print_summary
@@ -10,6 +11,7 @@ from bornlm.text import Layout, read_chunks, source_name
 
 
 @with_layout("counts", "log_counts", "keep_empty")
+@flags_for(weight="--mix", dev="--mix-dev", space="--ngram-space")
 def evaluate(
     model_path: ModelPath,
     file: InputPath,

@@ -6,11 +6,9 @@ import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 
+from bornlm.notes import note as note
+
 _NEEDS_QUOTES = re.compile('[\t\n\r"]')
-
-
-def note(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
 
 
 def print_lines(lines: Sequence[str]) -> None:

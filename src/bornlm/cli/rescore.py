@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from bornlm.cli.flags import flags_for
 from bornlm.cli.mixing import Mix, MixDev, NgramPath, NgramSpace, load_mixed
 from bornlm.cli.options import Json, ModelPath
 from bornlm.cli.output import note, print_lines, print_summary
@@ -23,6 +24,7 @@ def _text(metavar: str, meaning: str) -> Any:
     return Option(metavar=metavar, help=meaning)
 
 
+@flags_for(column="--text-column", space="--ngram-space")
 def rescore(
     model_path: ModelPath,
     nbest: Annotated[

@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 from typer import Option
 
+from bornlm.cli.flags import flags_for
 from bornlm.cli.mixing import Mix, MixDev, NgramPath, NgramSpace, load_mixed
 from bornlm.cli.options import Device, InputPath, ModelPath, with_layout
 from bornlm.cli.output import decimals, print_columns, print_header
@@ -16,6 +17,7 @@ Columns = list[tuple[str, Sequence[str]]]
 
 
 @with_layout()
+@flags_for(weight="--mix", dev="--mix-dev", space="--ngram-space")
 def score(
     model_path: ModelPath,
     file: InputPath,

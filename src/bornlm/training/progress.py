@@ -4,6 +4,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from bornlm import notes
+
 
 class Progress:
     """Notes and a line an epoch; on a terminal, a bar as well."""
@@ -14,7 +16,7 @@ class Progress:
 
     def note(self, text: str) -> None:
         if self._shown:
-            print(text, file=sys.stderr, flush=True)
+            notes.note(text)
 
     def epoch(self, epoch: int, epochs: int, train: float, dev: Sequence[float], seconds: float) -> None:
         measured = "".join(f"  dev {self._measure} {value:.3f}" for value in dev)
