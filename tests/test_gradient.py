@@ -15,8 +15,8 @@ from bornlm.training.batches import Spans, deal, lane_count
 from bornlm.training.free import plan
 from bornlm.training.free.cpu_learner import CpuLearner
 from bornlm.training.free.torch_learner import TorchLearner
-from bornlm.training.settings import Settings
-from bornlm.training.team import Team
+from bornlm.training.processes import Processes
+from bornlm.training.settings import TrainingSettings
 
 SLOTS = np.array([0, 1, 2, 1, 1, 3, 0, 2, 2, 3], np.int32)
 BATCH = Batch(np.array([0, 4, 5]), np.array([4, 5, 10]), np.array([1, 0.5, 2]), np.full(3, -1), np.full(3, -1))
@@ -63,10 +63,12 @@ def test_the_back_ends_take_the_same_steps(shape, device):
         pytest.skip("no GPU")
     corpus = make_corpus([*toy_words(2500), "".join(toy_words(90))], unit="char")
     spans = Spans(corpus.offsets[:-1], corpus.offsets[1:], np.linspace(0.5, 1.4, len(corpus)))
-    first, second = (plan(corpus, spans, Settings(**shape), np.random.default_rng(0)).parameters for _ in range(2))
+    first, second = (
+        plan(corpus, spans, TrainingSettings(**shape), np.random.default_rng(0)).parameters for _ in range(2)
+    )
     assert first.depths.max() >= (3 if "size" in shape else 0)
     lanes = lane_count(spans.tokens, 4)
-    kernels, reference = CpuLearner(first, lanes, threads=2), TorchLearner(second, lanes, Team(device))
+    kernels, reference = CpuLearner(first, lanes, threads=2), TorchLearner(second, lanes, Processes(device))
     batches = deal(spans, 4, np.random.default_rng(0))
     assert any((batch.resumes >= 0).any() for batch in batches)
     for count, batch in enumerate(batches, 1):

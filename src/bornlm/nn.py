@@ -13,7 +13,7 @@ from bornlm.training.batches import Spans
 from bornlm.training.free import plan
 from bornlm.training.free.cpu_learner import CpuLearner
 from bornlm.training.free.operators import Operators
-from bornlm.training.settings import Settings
+from bornlm.training.settings import TrainingSettings
 
 
 class FreeModel(torch.nn.Module):
@@ -38,7 +38,7 @@ class FreeModel(torch.nn.Module):
         corpus = sequences if isinstance(sequences, Corpus) else make_corpus(sequences, unit=unit)
         if not len(corpus):
             raise BornlmError("there are no sequences to build the model from")
-        settings = Settings(size=size, memory=memory, rank=rank, contexts=contexts, seed=seed, backend="torch")
+        settings = TrainingSettings(size=size, memory=memory, rank=rank, contexts=contexts, seed=seed, backend="torch")
         self.vocabulary = corpus.vocabulary
         self.operators = Operators(plan(corpus, Spans.of(corpus), settings, np.random.default_rng(seed)).parameters)
 

@@ -26,7 +26,7 @@ _RANGES = {
 
 
 @dataclass(frozen=True)
-class Settings:
+class TransducerSettings:
     family: Family
     routes: int | None
     channels: int | None
@@ -59,7 +59,7 @@ class Task(NamedTuple):
     dev: WordPairs | None
     source: Vocabulary
     target: Vocabulary
-    settings: Settings
+    settings: TransducerSettings
     checkpoint: Checkpoint | None
     progress: Progress
 

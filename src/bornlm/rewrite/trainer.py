@@ -10,7 +10,7 @@ from bornlm.rewrite.paper.preparation import Preparation
 from bornlm.rewrite.paper.training import train_paper
 from bornlm.rewrite.routed.training import train_routed
 from bornlm.rewrite.sentences import Pair, vocabulary_of, word_pairs
-from bornlm.rewrite.task import Family, Settings, Task
+from bornlm.rewrite.task import Family, Task, TransducerSettings
 from bornlm.rewrite.transducer import Transducer
 from bornlm.training.loop import checkpoint_at, warn_if_interrupted
 from bornlm.training.progress import Progress
@@ -46,7 +46,7 @@ def train(
 
     After Ctrl-C it warns and returns the best model so far, whose `training["interrupted"]` is true.
     """
-    settings = Settings(family, routes, channels, feedback, extra_states, preparation, epochs, seed)
+    settings = TransducerSettings(family, routes, channels, feedback, extra_states, preparation, epochs, seed)
     checked, held_out = word_pairs(pairs), None if dev is None else word_pairs(dev)
     fingerprint = 0 if checkpoint is None else storage.checksum(repr((settings, checked, held_out)), {})
     saving = checkpoint_at(checkpoint, fingerprint, resume)

@@ -12,9 +12,9 @@ from bornlm.errors import BornlmError
 from bornlm.model import LanguageModel, Sequences, encode
 from bornlm.text import Corpus, Source, Unit, make_corpus, restrict
 from bornlm.training.loop import checkpoint_at, warn_if_interrupted
+from bornlm.training.processes import Processes
 from bornlm.training.progress import Progress
-from bornlm.training.settings import Settings
-from bornlm.training.team import Team
+from bornlm.training.settings import TrainingSettings
 from bornlm.training.trainer import train_corpus
 
 
@@ -74,7 +74,7 @@ def train(
 
     After Ctrl-C it warns and returns the best model so far, whose `training["interrupted"]` is true.
     """
-    settings = Settings(
+    settings = TrainingSettings(
         family, size, memory, rank, contexts, unitaries, start, None if alpha is None else os.fspath(alpha),
         learn_alpha, optimiser, epochs, batch_tokens, seed, device,
         backend or ("numba" if device == "cpu" and not distributed else "torch"), distributed,
@@ -91,16 +91,16 @@ def train(
         raise BornlmError("there are no sequences in the dev set")
 
     fingerprint = _fingerprint(settings, corpus, held_out)
-    with Team.join(settings) as team:
-        if team.agree(fingerprint) != fingerprint:
+    with Processes.join(settings) as processes:
+        if processes.agree(fingerprint) != fingerprint:
             raise BornlmError("the processes have different data or settings")
-        saving = checkpoint_at(checkpoint, fingerprint, resume, writes=team.rank == 0)
-        model = train_corpus(corpus, held_out, settings, team, saving, Progress(progress and team.rank == 0))
+        saving = checkpoint_at(checkpoint, fingerprint, resume, writes=processes.rank == 0)
+        model = train_corpus(corpus, held_out, settings, processes, saving, Progress(progress and processes.rank == 0))
     warn_if_interrupted(model.training)
     return model
 
 
-def _fingerprint(settings: Settings, corpus: Corpus, dev: Corpus | None) -> int:
+def _fingerprint(settings: TrainingSettings, corpus: Corpus, dev: Corpus | None) -> int:
     """Of all that decides the result, so that a run may resume on another device but not on other data."""
     arrays: dict[str, np.ndarray | None] = {
         "symbols": corpus.symbols,

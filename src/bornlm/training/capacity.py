@@ -9,7 +9,7 @@ from typing import Any
 import psutil
 
 from bornlm.errors import BornlmError
-from bornlm.training.settings import Settings
+from bornlm.training.settings import TrainingSettings
 
 
 def available_memory() -> int:
@@ -30,7 +30,9 @@ def check_corpus_fits(tokens: int) -> None:
         )
 
 
-def check_fits(settings: Settings, what: str, needed: Callable[[Settings], float], otherwise: str) -> None:
+def check_fits(
+    settings: TrainingSettings, what: str, needed: Callable[[TrainingSettings], float], otherwise: str
+) -> None:
     """`needed` gives the bytes that training would take. `otherwise` is the advice if no smaller shape fits."""
     available = available_memory()
     if needed(settings) <= available:

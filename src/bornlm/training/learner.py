@@ -6,7 +6,7 @@ from bornlm.appendix import Unitaries
 from bornlm.instrument import Instrument
 from bornlm.training.batches import Spans
 from bornlm.training.loop import Learner
-from bornlm.training.settings import Settings
+from bornlm.training.settings import TrainingSettings
 
 
 class LanguageLearner(Learner, Protocol):
@@ -16,9 +16,9 @@ class LanguageLearner(Learner, Protocol):
         """The instrument in the form that is quickest to use, and the parameters that are saved with it."""
 
 
-class Job(NamedTuple):
+class PreparedTraining(NamedTuple):
     learner: LanguageLearner
-    settings: Settings  # with the family's choices filled in
+    settings: TrainingSettings  # with the family's choices filled in
     spans: Spans
     steps: int  # in an epoch
     epochs: int

@@ -29,7 +29,7 @@ class Learner(Protocol):
     def restore(self, state: State) -> None: ...
 
 
-class Course(NamedTuple):
+class Schedule(NamedTuple):
     """What to train on."""
 
     batches: Callable[[int], Sequence[Any]]  # an epoch's batches; always the same for its number, from 0
@@ -80,21 +80,21 @@ class History:
 
 def fit(
     learner: Learner,
-    course: Course,
+    schedule: Schedule,
     progress: Progress,
     checkpoint: Checkpoint | None = None,
     stop_after: int | None = None,
 ) -> History:
     """Train, and leave the learner at its best epoch: without a dev set, its last. Ctrl-C ends it early."""
-    run = _Run(learner, course, progress)
+    run = _Run(learner, schedule, progress)
     if checkpoint and checkpoint.resume:
         run.load(checkpoint)
     saved = -math.inf
     try:
         if not run.history.steps:
             run.judge(0)
-        for epoch in range(len(run.history.train), course.epochs if stop_after is None else stop_after):
-            if epoch and course.finished():
+        for epoch in range(len(run.history.train), schedule.epochs if stop_after is None else stop_after):
+            if epoch and schedule.finished():
                 break
             began = time.perf_counter()
             run.epoch(epoch)
@@ -103,7 +103,7 @@ def fit(
                 saved = time.perf_counter()
             progress.epoch(
                 epoch + 1,
-                course.epochs,
+                schedule.epochs,
                 run.history.train[-1],
                 run.history.dev[-1:],
                 time.perf_counter() - began,
@@ -120,16 +120,16 @@ def fit(
 
 
 class _Run:
-    def __init__(self, learner: Learner, course: Course, progress: Progress) -> None:
-        self.learner, self.course, self.progress = learner, course, progress
+    def __init__(self, learner: Learner, schedule: Schedule, progress: Progress) -> None:
+        self.learner, self.schedule, self.progress = learner, schedule, progress
         self.history = History()
         self.best: State = {}
 
     def epoch(self, epoch: int) -> None:
         """The rate rises for a few steps, holds for 40% of the run, then falls linearly to zero."""
-        history, batches, total = self.history, self.course.batches(epoch), 0.0
+        history, batches, total = self.history, self.schedule.batches(epoch), 0.0
         for index, batch in enumerate(batches):
-            done = (epoch + index / len(batches)) / self.course.epochs
+            done = (epoch + index / len(batches)) / self.schedule.epochs
             pace = min((history.steps + 1) / WARM_UP, 1, (1 - done) / 0.6)
             total += self._finite(
                 self.learner.step(batch, history.steps + 1, pace), f"step {index + 1} of epoch {epoch + 1}"
@@ -137,11 +137,11 @@ class _Run:
             history.steps += 1
             self.progress.advance(done)
         history.dev += self.judge(epoch + 1)
-        history.train.append(self.course.measure(-total / self.course.tokens))
+        history.train.append(self.schedule.measure(-total / self.schedule.tokens))
 
     def judge(self, epoch: int) -> list[float]:
         """Keep the learner's state if it is the best so far. Returns its dev perplexity, if there is one."""
-        history, measure = self.history, self.course.dev_perplexity
+        history, measure = self.history, self.schedule.dev_perplexity
         dev = self._finite(measure(), f"the dev set after epoch {epoch}") if measure else None
         if dev is None or history.best_dev is None or dev < history.best_dev:
             self.best, history.best_dev, history.best_epoch = self.learner.state(), dev, epoch
@@ -156,7 +156,7 @@ class _Run:
             if broken
             else "a token's probability came out as zero or undefined, though the parameters are finite"
         )
-        raise BornlmError(f"training stopped at {value} on {where}: {cause}; {self.course.remedy}")
+        raise BornlmError(f"training stopped at {value} on {where}: {cause}; {self.schedule.remedy}")
 
     def save(self, checkpoint: Checkpoint) -> None:
         arrays = {f"best.{name}": array for name, array in self.best.items()}

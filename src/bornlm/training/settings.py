@@ -14,7 +14,7 @@ _ONLY_FOR = {
 
 
 @dataclass(frozen=True)
-class Settings:
+class TrainingSettings:
     """`bornlm.train` explains each. None leaves the choice to the family."""
 
     family: Family = "free"

@@ -10,12 +10,12 @@ from bornlm.model import LanguageModel
 from bornlm.text import Corpus, describe_inventory
 from bornlm.training.batches import Spans, deal
 from bornlm.training.capacity import check_corpus_fits
-from bornlm.training.learner import Job
-from bornlm.training.loop import Checkpoint, Course, History, fit
+from bornlm.training.learner import PreparedTraining
+from bornlm.training.loop import Checkpoint, History, Schedule, fit
+from bornlm.training.processes import Processes
 from bornlm.training.progress import Progress
-from bornlm.training.settings import Settings
+from bornlm.training.settings import TrainingSettings
 from bornlm.training.split import SMALL, hold_out
-from bornlm.training.team import Team
 
 _SPLIT, _START, _SHUFFLE = range(3)  # the seed's independent streams
 
@@ -23,8 +23,8 @@ _SPLIT, _START, _SHUFFLE = range(3)  # the seed's independent streams
 def train_corpus(
     corpus: Corpus,
     dev: Corpus | None,
-    settings: Settings,
-    team: Team,
+    settings: TrainingSettings,
+    processes: Processes,
     checkpoint: Checkpoint | None,
     progress: Progress,
 ) -> LanguageModel:
@@ -37,7 +37,7 @@ def train_corpus(
         progress.note(
             f"Holding out {len(dev.symbols):,} tokens as the dev set." if dev else "No dev set can be held out."
         )
-    job = _prepare(corpus, spans, settings, team)
+    job = _prepare(corpus, spans, settings, processes)
     progress.note(job.summary)
     model, history = _fit(job, corpus, dev, progress, checkpoint)
     settings = replace(job.settings, epochs=job.epochs)
@@ -49,8 +49,8 @@ def train_corpus(
     if automatic and dev and whole.tokens <= SMALL and not history.interrupted:
         progress.note("Refitting on the whole corpus.")
         try:
-            job = _prepare(corpus, whole, settings, team)
-            second, again = _fit(job, corpus, None, progress, None, team.agree(history.best_epoch))
+            job = _prepare(corpus, whole, settings, processes)
+            second, again = _fit(job, corpus, None, progress, None, processes.agree(history.best_epoch))
             history.interrupted, refitted = again.interrupted, not again.interrupted
             model = second if refitted else model
         except KeyboardInterrupt:
@@ -72,27 +72,27 @@ def train_corpus(
     return replace(model, training=record)
 
 
-def _prepare(corpus: Corpus, spans: Spans, settings: Settings, team: Team) -> Job:
+def _prepare(corpus: Corpus, spans: Spans, settings: TrainingSettings, processes: Processes) -> PreparedTraining:
     family = import_module(f"bornlm.training.{settings.family}")
     random = np.random.default_rng([settings.seed, _START])
-    return family.prepare(corpus, spans.take(spans.weights > 0), settings, team, random)
+    return family.prepare(corpus, spans.take(spans.weights > 0), settings, processes, random)
 
 
 def _fit(
-    job: Job,
+    job: PreparedTraining,
     corpus: Corpus,
     dev: Corpus | None,
     progress: Progress,
     checkpoint: Checkpoint | None,
     stop_after: int | None = None,
 ) -> tuple[LanguageModel, History]:
-    course = Course(
+    schedule = Schedule(
         lambda epoch: deal(job.spans, job.steps, np.random.default_rng([job.settings.seed, _SHUFFLE, epoch])),
         job.epochs,
         job.spans.mass,
         None if dev is None else lambda: LanguageModel(corpus.vocabulary, job.learner.export()).perplexity(dev),
     )
-    history = fit(job.learner, course, progress, checkpoint, stop_after)
+    history = fit(job.learner, schedule, progress, checkpoint, stop_after)
     instrument, unitaries = job.learner.finish()
     instrument.check()
     return LanguageModel(corpus.vocabulary, instrument, unitaries=unitaries), history

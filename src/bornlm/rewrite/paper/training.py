@@ -10,7 +10,7 @@ from bornlm.rewrite.paper.learner import PaperLearner, error, hermitian
 from bornlm.rewrite.paper.model import PaperTransducer, basis_of
 from bornlm.rewrite.paper.preparation import Preparation, Preparer
 from bornlm.rewrite.task import Task, WordPairs, exact_match
-from bornlm.training.loop import Course, fit
+from bornlm.training.loop import Schedule, fit
 
 EPOCHS = 20
 SLOW = 400  # states
@@ -38,7 +38,7 @@ def train_paper(task: Task) -> PaperTransducer:
     inputs, targets = states(task.pairs)
     learner = PaperLearner(inputs, targets, dimension, np.random.default_rng(settings.seed))
     dev = states(task.usable_dev(preparation.longest, preparation.longest))
-    course = Course(
+    schedule = Schedule(
         batches=lambda epoch: [None],
         epochs=settings.epochs or EPOCHS,
         tokens=len(task.pairs),
@@ -47,7 +47,7 @@ def train_paper(task: Task) -> PaperTransducer:
         measure=float,
         remedy="try another --seed",
     )
-    history = fit(learner, course, task.progress, task.checkpoint)
+    history = fit(learner, schedule, task.progress, task.checkpoint)
     model = PaperTransducer(task.source, task.target, {}, hermitian(learner.parameters), preparation)
     record = {
         "extra_states": extra_states,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bornlm.errors import BornlmError
 from bornlm.rewrite.routed.learner import Recipe, Shape, Size
-from bornlm.rewrite.task import Settings
+from bornlm.rewrite.task import TransducerSettings
 
 MOST_PARAMETERS = 100_000_000  # training holds about 30 bytes for each
 LARGE = 1000  # pairs
@@ -22,7 +22,7 @@ class Attempt(NamedTuple):
     failures: int = 1  # and that may fail before the next size is tried
 
 
-def attempts(settings: Settings, shape: Shape, pairs: int, patterns: int) -> list[Attempt]:
+def attempts(settings: TransducerSettings, shape: Shape, pairs: int, patterns: int) -> list[Attempt]:
     """First routes alone, ever more of them; then a few routes with feedback.
 
     `patterns` counts the combinations of source and target length, since most need a route of their own. A few

@@ -16,7 +16,7 @@ from bornlm.rewrite.routed.plan import LARGE, Attempt, attempts
 from bornlm.rewrite.routed.routes import committee
 from bornlm.rewrite.sentences import Encoded
 from bornlm.rewrite.task import Task, exact_match
-from bornlm.training.loop import CHECKPOINT, Checkpoint, Course, History, fit
+from bornlm.training.loop import CHECKPOINT, Checkpoint, History, Schedule, fit
 
 LONGEST = 100  # words in a sentence
 HOPELESS = 0.3  # if routes alone get a smaller share of the pairs right, more routes will not do
@@ -127,13 +127,13 @@ def _run(
         return math.exp(-sum(learner.logprob(part, margin=20.0) for part in parts) / data.encoded_dev.tokens)
 
     def finished() -> bool:
-        """A large corpus needs no more once it is fitted; a small one generalises better after the whole course."""
+        """A large corpus needs no more once it is fitted; a small one generalises better after the whole schedule."""
         if attempt.size.feedback or pairs < LARGE:
             return False
         match = exact_match(export(), data.train)
         return match == 1 or (may_give_up and match < HOPELESS)
 
-    course = Course(
+    schedule = Schedule(
         batches,
         attempt.epochs,
         data.encoded_train.tokens * drawn / pairs,
@@ -141,7 +141,7 @@ def _run(
         finished,
         remedy="try another --seed",
     )
-    history, model = fit(learner, course, task.progress, checkpoint), export()
+    history, model = fit(learner, schedule, task.progress, checkpoint), export()
     train_match, dev_match = _matches(model, data)
     on_dev = "" if dev_match is None else f", and {dev_match:.1%} of the dev pairs"
     task.progress.note(f"It rewrites {train_match:.1%} of the training pairs exactly{on_dev}.")

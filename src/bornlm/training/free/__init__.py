@@ -14,20 +14,20 @@ from bornlm.training.free import shapes
 from bornlm.training.free.cpu_learner import DENSE_BYTES, CpuLearner
 from bornlm.training.free.parameters import Parameters, initial_parameters
 from bornlm.training.histories import find_histories
-from bornlm.training.learner import Job, LanguageLearner
-from bornlm.training.settings import Settings
-from bornlm.training.team import Team
+from bornlm.training.learner import LanguageLearner, PreparedTraining
+from bornlm.training.processes import Processes
+from bornlm.training.settings import TrainingSettings
 
 
 class Plan(NamedTuple):
     parameters: Parameters
-    settings: Settings
+    settings: TrainingSettings
     spans: Spans
     steps: int
     epochs: int
 
 
-def plan(corpus: Corpus, spans: Spans, settings: Settings, random: np.random.Generator) -> Plan:
+def plan(corpus: Corpus, spans: Spans, settings: TrainingSettings, random: np.random.Generator) -> Plan:
     """The shape, the untrained parameters and the schedule. A shape that would not fit is refused here."""
     alphabet = len(corpus.vocabulary)
     shape = shapes.choose_shape(settings, alphabet, spans.tokens)
@@ -37,7 +37,7 @@ def plan(corpus: Corpus, spans: Spans, settings: Settings, random: np.random.Gen
     blocks, contexts = int(owners.sum()), len(histories.lengths)
     steps = steps_per_epoch(light, settings.batch_tokens, shapes.usual_batch(light.tokens, blocks))
 
-    def bytes_needed(other: Settings) -> float:
+    def bytes_needed(other: TrainingSettings) -> float:
         """Blocks are held by the learner, the best epoch, an export and twice by the file that is being written."""
         plane, batch = 4.0 * padded(other.memory or 0) ** 2, 2 * light.tokens / steps
         block, threads = 2 * plane * (other.rank or 0), thread_count()
@@ -51,7 +51,9 @@ def plan(corpus: Corpus, spans: Spans, settings: Settings, random: np.random.Gen
     return Plan(parameters, settings, light, steps, settings.epochs or shapes.epoch_count(shape, light.tokens, steps))
 
 
-def prepare(corpus: Corpus, spans: Spans, settings: Settings, team: Team, random: np.random.Generator) -> Job:
+def prepare(
+    corpus: Corpus, spans: Spans, settings: TrainingSettings, processes: Processes, random: np.random.Generator
+) -> PreparedTraining:
     parameters, settings, spans, steps, epochs = plan(corpus, spans, settings, random)
     lanes, blocks = lane_count(spans.tokens, steps), len(parameters.values)
     learner: LanguageLearner
@@ -60,9 +62,9 @@ def prepare(corpus: Corpus, spans: Spans, settings: Settings, team: Team, random
     else:
         from bornlm.training.free.torch_learner import TorchLearner
 
-        learner = TorchLearner(parameters, lanes, team)
+        learner = TorchLearner(parameters, lanes, processes)
     summary = (
         f"Training memory {settings.memory}, rank {settings.rank}: "
         f"{len(parameters.histories.lengths):,} contexts, {blocks:,} blocks of operators."
     )
-    return Job(learner, settings, spans, steps, epochs, summary)
+    return PreparedTraining(learner, settings, spans, steps, epochs, summary)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.training.histories import Histories
-from bornlm.training.settings import Settings
+from bornlm.training.settings import TrainingSettings
 
 WORDS = 500  # an alphabet of more symbols than this is one of words or subwords
 
@@ -23,7 +23,7 @@ class Shape(NamedTuple):
     epochs: float  # for half a million tokens
 
 
-def choose_shape(settings: Settings, alphabet: int, tokens: int) -> Shape:
+def choose_shape(settings: TrainingSettings, alphabet: int, tokens: int) -> Shape:
     if alphabet <= WORDS:
         # A small corpus gains from a richer step under stronger decay, and a large one from more contexts.
         large = Shape(16, 4, 12, 30_000, 40_000, 0, 6.0, 35, 7)

@@ -14,13 +14,13 @@ from bornlm.instrument.routes import Steps
 from bornlm.training.free.cpu_learner import CpuLearner
 from bornlm.training.free.operators import Operators
 from bornlm.training.free.parameters import EPSILON, SMOOTHING, Parameters
-from bornlm.training.team import Team
+from bornlm.training.processes import Processes
 
 
 class TorchLearner:
-    def __init__(self, parameters: Parameters, lanes: int, team: Team) -> None:
-        self._team, self._operators = team, Operators(parameters).to(team.device)
-        self._shared = DistributedDataParallel(self._operators) if team.size > 1 else self._operators
+    def __init__(self, parameters: Parameters, lanes: int, processes: Processes) -> None:
+        self._processes, self._operators = processes, Operators(parameters).to(processes.device)
+        self._shared = DistributedDataParallel(self._operators) if processes.size > 1 else self._operators
         self._rates, self._decays, self._powers = map(
             self._tensor, (parameters.rates, parameters.decays, parameters.powers)
         )
@@ -38,10 +38,10 @@ class TorchLearner:
         self._powers = self._tensor(state["powers"])
 
     def step(self, batch: Batch, count: int, pace: float) -> float:
-        parameters, team, blocks = self._operators.structure, self._team, self._operators.blocks
+        parameters, processes, blocks = self._operators.structure, self._processes, self._operators.blocks
         parameters.weigh_for(parameters.histories.visit(batch))
         # A process with no window of its own must still take part, so it runs one that counts for nothing.
-        idle = not (mine := team.share(batch)).any()
+        idle = not (mine := processes.share(batch)).any()
         entries, slots, batch = parameters.histories.visit(Batch(*(column[[0] if idle else mine] for column in batch)))
         operators = self._shared(
             Steps(parameters.sums.routes.contexts[entries], entries, parameters.sums.weights[entries])
@@ -50,7 +50,7 @@ class TorchLearner:
         logprobs, states = run_windows(operators, slots, lengths, self._carried[self._tensor(batch.resumes)])
         total = (logprobs * self._tensor(np.repeat(batch.weights * (not idle), lengths))).sum()
         blocks.grad = None
-        (total * team.size).backward()  # DDP averages
+        (total * processes.size).backward()  # DDP averages
 
         with torch.no_grad():
             going_on = np.flatnonzero(batch.leaves >= 0)
@@ -60,8 +60,8 @@ class TorchLearner:
             self._powers.lerp_(gradient.square().sum(1).double(), 1 - SMOOTHING)
             rates = pace * np.sqrt(1 - SMOOTHING**count) * self._rates / (self._powers.sqrt() + EPSILON)
             values.mul_((1 - pace * self._decays).float()[:, None]).addcmul_(gradient, rates.float()[:, None])
-        logprob, counts = team.total(total.item(), count)
-        if counts != count * team.size:
+        logprob, counts = processes.total(total.item(), count)
+        if counts != count * processes.size:
             raise BornlmError("the processes resumed at different steps; each must be able to read the checkpoint")
         return logprob
 
@@ -76,4 +76,4 @@ class TorchLearner:
         return self._on_cpu
 
     def _tensor(self, array: Array) -> torch.Tensor:
-        return torch.tensor(array, device=self._team.device)
+        return torch.tensor(array, device=self._processes.device)

@@ -8,17 +8,19 @@ from bornlm.compute.planes import padded
 from bornlm.text import Corpus
 from bornlm.training.batches import Spans, lane_count, spread, steps_per_epoch
 from bornlm.training.capacity import check_fits
-from bornlm.training.learner import Job
+from bornlm.training.learner import PreparedTraining
 from bornlm.training.paper import embedding, optimisers
 from bornlm.training.paper.bigrams import Bigrams
 from bornlm.training.paper.learner import PaperLearner
-from bornlm.training.settings import Settings
-from bornlm.training.team import Team
+from bornlm.training.processes import Processes
+from bornlm.training.settings import TrainingSettings
 
 SHAPES = {"small": (4, 4), "default": (8, 4), "large": (16, 8)}  # D and p
 
 
-def prepare(corpus: Corpus, spans: Spans, settings: Settings, team: Team, random: np.random.Generator) -> Job:
+def prepare(
+    corpus: Corpus, spans: Spans, settings: TrainingSettings, processes: Processes, random: np.random.Generator
+) -> PreparedTraining:
     memory, count = settings.memory or SHAPES[settings.size][0], settings.unitaries or SHAPES[settings.size][1]
     learn_alpha = settings.alpha is None if settings.learn_alpha is None else settings.learn_alpha
     settings = replace(
@@ -48,10 +50,10 @@ def prepare(corpus: Corpus, spans: Spans, settings: Settings, team: Team, random
     learner = PaperLearner(
         bigrams, alpha, memory, settings.start == "learned", rules, lane_count(spans.tokens, steps), random
     )
-    return Job(learner, settings, spans, steps, settings.epochs or max(2, min(80 // steps, 40)), summary)
+    return PreparedTraining(learner, settings, spans, steps, settings.epochs or max(2, min(80 // steps, 40)), summary)
 
 
-def _bytes_needed(settings: Settings, words: int) -> float:
+def _bytes_needed(settings: TrainingSettings, words: int) -> float:
     """Each unitary has a dozen matrices of its own in single precision, and as many again at the end in double."""
     memory, count = settings.memory or 0, settings.unitaries or 0
     return words**2 * (8.0 * memory**2 * (24 * count + 12) + 64 * padded(memory) ** 2)

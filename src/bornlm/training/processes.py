@@ -1,4 +1,4 @@
-"""The processes that train one model together under torchrun. Without it, a team of one."""
+"""The processes that train one model together under torchrun. Without it, there is just one."""
 
 import os
 from collections.abc import Iterator
@@ -9,18 +9,18 @@ import numpy as np
 
 from bornlm.errors import BornlmError
 from bornlm.instrument.gradient import Batch
-from bornlm.training.settings import Settings
+from bornlm.training.settings import TrainingSettings
 
 
 @dataclass(frozen=True)
-class Team:
+class Processes:
     device: str = "cpu"
     rank: int = 0
     size: int = 1
 
     @classmethod
     @contextmanager
-    def join(cls, settings: Settings) -> Iterator["Team"]:
+    def join(cls, settings: TrainingSettings) -> Iterator["Processes"]:
         if settings.backend != "torch":
             yield cls()
             return
