@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: demo test
 
@@ -10,12 +11,17 @@ test: .venv/test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -rfEs
 
-# The demo needs no compiler. The tests cover every extra, and kenlm compiles as it installs.
-.venv/demo: EXTRAS = demo
-.venv/test: EXTRAS = demo,dev,kenlm,plot,qiskit,speech
-.venv/demo .venv/test: pyproject.toml constraints.txt
+.venv/demo: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"
+	$(INSTALL) ".[demo]"
+	touch $@
+
+# These libraries do not install on every Python and machine. Where one does not, only its own tests are skipped.
+.venv/test: .venv/demo
+	$(INSTALL) ".[dev,plot,speech]"
+	for extra in kenlm qiskit,dev-qiskit torch; do \
+		$(INSTALL) ".[$$extra]" || echo "The $$extra extra did not install, so its tests will be skipped."; \
+	done
 	touch $@

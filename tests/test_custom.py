@@ -2,12 +2,10 @@ import json
 
 import numpy as np
 import pytest
-import torch
 from oracles import Factored, Literal, toy_words
 
 import bornlm
 from bornlm import BornlmError
-from bornlm.nn import FreeModel
 
 LITERAL = Literal(contexts=1, symbols=3)
 
@@ -54,6 +52,9 @@ def test_own_operators_are_checked(change, message):
 
 @pytest.mark.parametrize("size", ["default", "large"])
 def test_the_module_trains_with_any_optimiser_and_exports(size):
+    torch = pytest.importorskip("torch")
+    from bornlm.nn import FreeModel
+
     words = toy_words(200)
     module = FreeModel(words, unit="char", memory=3, size=size)
     optimiser, before = torch.optim.Adam(module.parameters(), 0.05), module(words).sum().item()
@@ -67,6 +68,9 @@ def test_the_module_trains_with_any_optimiser_and_exports(size):
 
 
 def test_the_modules_gradient_matches_finite_differences():
+    torch = pytest.importorskip("torch")
+    from bornlm.nn import FreeModel
+
     module = FreeModel(["ab", "abb", "abb"], unit="char", memory=2, rank=1, size="large").double()
 
     def logprobs(blocks):

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,8 @@ import bornlm
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# What marks an example that needs a library which does not install on every Python.
+OPTIONAL = {"kenlm": r"--ngram|\.mix\(", "flashlight": "flashlight", "torch": "torch", "qiskit": r"(bornlm |\.)circuit"}
 NAMES = ["emma", "olivia", "noah", "liam", "sophia", "jacob", "fred", "quinn", "zoe", "max", "wendy", "greg"]
 
 
@@ -63,13 +66,17 @@ def files(tmp_path_factory):
 def test_the_examples_run(page, files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    names = {}
+    names, lacking = {}, set()
     for language, code in EXAMPLE.findall(page.read_text("utf-8")):
-        if language == "python":
+        if absent := {module for module, mark in OPTIONAL.items() if re.search(mark, code) and not find_spec(module)}:
+            lacking |= absent
+        elif language == "python":
             exec(code, names)
         else:
             result = subprocess.run(["bash", "-e", "-o", "pipefail", "-c", code], capture_output=True, text=True)
             assert result.returncode == 0, code + result.stderr
+    if lacking:
+        pytest.skip(f"all examples ran but those that need {' or '.join(sorted(lacking))}")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -4,17 +4,14 @@ import sys
 
 import numpy as np
 import pytest
-import torch
 from oracles import complex_normal, toy_words
 
 from bornlm.compute import planes
 from bornlm.instrument.gradient import Batch, Sweep
-from bornlm.instrument.recurrence import run_windows
 from bornlm.text import make_corpus
 from bornlm.training.batches import Spans, deal, lane_count
 from bornlm.training.free import plan
 from bornlm.training.free.cpu_learner import CpuLearner
-from bornlm.training.free.torch_learner import TorchLearner
 from bornlm.training.processes import Processes
 from bornlm.training.settings import TrainingSettings
 
@@ -46,6 +43,9 @@ def test_both_back_ends_match_finite_differences(memory, rank, dtype, tolerance)
     assert logprob == pytest.approx(literal_logprob(kraus, start), rel=tolerance)
     assert np.vdot(gradient, direction).real == pytest.approx(slope, rel=tolerance)
 
+    torch = pytest.importorskip("torch")
+    from bornlm.instrument.recurrence import run_windows
+
     leaf = torch.tensor(kraus, requires_grad=True)
     logprobs, _ = run_windows(leaf, SLOTS, BATCH.stops - BATCH.starts, torch.tensor(start + 0j).expand(3, -1, -1))
     (logprobs * torch.tensor(np.repeat(BATCH.weights, BATCH.stops - BATCH.starts))).sum().backward()
@@ -59,6 +59,9 @@ def test_both_back_ends_match_finite_differences(memory, rank, dtype, tolerance)
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_the_back_ends_take_the_same_steps(shape, device):
     """This covers the hand-derived gradient through the Cholesky factor, and the state carried between windows."""
+    torch = pytest.importorskip("torch")
+    from bornlm.training.free.torch_learner import TorchLearner
+
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("no GPU")
     corpus = make_corpus([*toy_words(2500), "".join(toy_words(90))], unit="char")

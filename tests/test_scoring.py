@@ -3,7 +3,6 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from oracles import Factored, Literal, all_sequences, spell
@@ -54,6 +53,7 @@ def test_a_factored_instrument_multiplies_out(seed):
 @pytest.mark.parametrize("kind", [Literal, Factored])
 @pytest.mark.parametrize("device", ["cpu:0", "cuda"])
 def test_scoring_in_torch(kind, device):
+    torch = pytest.importorskip("torch")
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("no GPU")
     model, lines = kind().model(), ["", "abz", "ab" * 50, "b" * 31, "a" * 32]

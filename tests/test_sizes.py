@@ -99,6 +99,7 @@ def test_two_processes_train_the_model_that_one_does(command):
         "--batch-tokens",
         "300",
     ]
+    pytest.importorskip("torch")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]

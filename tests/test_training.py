@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from optional import needs
 from oracles import Literal, toy_words
 
 import bornlm
@@ -33,7 +34,7 @@ def interrupt(_):
     raise KeyboardInterrupt
 
 
-@pytest.mark.parametrize("backend", ["numba", "torch"])
+@pytest.mark.parametrize("backend", ["numba", pytest.param("torch", marks=needs("torch"))])
 def test_the_memory_learns_what_a_bigram_cannot(backend):
     model = train(dev=HELD_OUT, backend=backend, epochs=3)
     after = model.next_probabilities("pat")
@@ -150,9 +151,9 @@ def test_a_shape_too_large_is_refused_with_flags_that_fit(monkeypatch):
         ({"seed": -1}, "seed must be"),
         ({"unitaries": 2}, "--unitaries is an option of --family paper"),
         ({"family": "paper", "rank": 2}, "--rank is an option of --family free"),
-        ({"distributed": True}, "torchrun"),
+        pytest.param({"distributed": True}, "torchrun", marks=needs("torch")),
         ({"family": "other"}, "the family is"),
-        ({"device": "cuda:99"}, "no device cuda:99"),
+        pytest.param({"device": "cuda:99"}, "no device cuda:99", marks=needs("torch")),
         ({"dev": []}, "dev set"),
         ({"words": []}, "training set"),
         ({"resume": True}, "checkpoint"),

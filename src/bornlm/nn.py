@@ -1,10 +1,12 @@
 """The `free` family as a `torch.nn.Module`, for one's own losses and training loops."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-import torch
 
 from bornlm.choices import Size
 from bornlm.errors import BornlmError
+from bornlm.extras import require
 from bornlm.instrument.recurrence import run_windows
 from bornlm.instrument.routes import Steps
 from bornlm.model import LanguageModel, Sequences, encode
@@ -14,6 +16,11 @@ from bornlm.training.free import plan
 from bornlm.training.free.cpu_learner import CpuLearner
 from bornlm.training.free.operators import Operators
 from bornlm.training.settings import TrainingSettings
+
+if TYPE_CHECKING:
+    import torch
+else:
+    torch = require("torch", "torch")
 
 
 class FreeModel(torch.nn.Module):

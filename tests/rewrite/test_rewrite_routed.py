@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 from bornlm import BornlmError, BornlmWarning, rewrite
-from bornlm.rewrite.routed.learner import Recipe, RoutedLearner, Shape, Size
+from bornlm.rewrite.routed.learner import CorpusShape, Recipe, RoutedLearner, RoutedSize
 from bornlm.rewrite.routed.model import RoutedTransducer
-from bornlm.rewrite.routed.routes import Routes, committee
-from bornlm.rewrite.sentences import Encoded
+from bornlm.rewrite.routed.routes import RouteWeights, committee
+from bornlm.rewrite.sentences import EncodedPairs
 from bornlm.text import Vocabulary
 
-SHAPE = Shape(np.array([0, 1, 0, 2]), target_words=3, longest_source=3, steps=4)
-PAIRS = Encoded(np.int32([[1, 2, 3], [3, 3, 0], [2, 0, 0]]), np.int32([[2, 1, 1, 0], [1, 0, 0, 0], [2, 2, 0, 0]]))
-SIZES = [Size(1, 1), Size(3, 2), Size(2, 2, feedback=4)]
+SHAPE = CorpusShape(np.array([0, 1, 0, 2]), target_words=3, longest_source=3, steps=4)
+PAIRS = EncodedPairs(np.int32([[1, 2, 3], [3, 3, 0], [2, 0, 0]]), np.int32([[2, 1, 1, 0], [1, 0, 0, 0], [2, 2, 0, 0]]))
+SIZES = [RoutedSize(1, 1), RoutedSize(3, 2), RoutedSize(2, 2, feedback=4)]
 
 
 def random_learner(size, dropout=0.0, seed=1):
@@ -79,7 +79,7 @@ def test_the_kernel_equals_the_formula_and_its_finite_differences(size):
 
 
 def test_the_gradient_passes_through_dropout():
-    learner = random_learner(Size(2, 2, feedback=8), dropout=0.25)
+    learner = random_learner(RoutedSize(2, 2, feedback=8), dropout=0.25)
 
     def logprob():  # always with the same masks
         return learner.logprob(PAIRS, np.random.default_rng(0), margin=50.0)
@@ -109,7 +109,7 @@ def test_a_committee_is_the_even_mixture_of_its_members():
     members = [random_learner(SIZES[1], seed=seed).export() for seed in range(3)]
     for arrays in members:
         arrays["constant"][:, -1, 0] = 1000
-    (result,) = transducer(committee([Routes(**arrays) for arrays in members])._asdict()).best(["c a"], 14)
+    (result,) = transducer(committee([RouteWeights(**arrays) for arrays in members])._asdict()).best(["c a"], 14)
     assert len(result.outputs) == 14
     for text, confidence in result.outputs:
         target = [*(" xy".index(word) for word in text.split()), 0]

@@ -6,6 +6,7 @@ import warnings
 
 import numpy as np
 import pytest
+from optional import needs
 from oracles import Literal
 from scipy.optimize import minimize_scalar
 from speech_oracles import Backoff, literal_probabilities, texts_over, with_symbols, write
@@ -13,6 +14,8 @@ from speech_oracles import Backoff, literal_probabilities, texts_over, with_symb
 from bornlm import BornlmError, BornlmWarning
 from bornlm.speech import Incremental, mix
 from bornlm.speech.mixture import best_weight
+
+pytestmark = needs("kenlm")
 
 LITERAL = Literal(symbols=5)
 MODEL = with_symbols(LITERAL, "abc")

@@ -4,11 +4,8 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-import openqasm3
 import pytest
 from oracles import Factored, Literal, complex_normal
-from qiskit import qasm3
-from qiskit.quantum_info import Operator
 from scipy.linalg import expm
 from scipy.stats import chisquare
 from view_oracles import chen_state, exact_counts, spelled, transducer
@@ -16,6 +13,10 @@ from view_oracles import chen_state, exact_counts, spelled, transducer
 import bornlm
 from bornlm import BornlmError, views
 from bornlm.views.synthesis import cnots_for, synthesise
+
+openqasm3 = pytest.importorskip("openqasm3")
+qasm3 = pytest.importorskip("qiskit.qasm3")
+Operator = pytest.importorskip("qiskit.quantum_info").Operator
 
 SHOTS = 2000
 

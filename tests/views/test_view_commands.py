@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from optional import needs
 from oracles import Literal
-from qiskit import qasm3
 from view_oracles import one_context, spelled, transducer
 
 import bornlm
@@ -68,6 +68,7 @@ def test_plot(run, arguments, name, magic):
 
 
 def test_circuit(run):
+    qasm3 = pytest.importorskip("qiskit.qasm3")
     printed = run("circuit", "lm", "--steps", 2).out
     assert [register.name for register in qasm3.loads(printed).cregs] == ["step1", "step2", "start"]
     rows = run("circuit", "lm", "--steps", 2, "-o", "lm.qasm", "--shots", 50, "--seed", 3).rows
@@ -84,7 +85,7 @@ def test_circuit(run):
         ("plot training lm -o out.doc", ".png, .svg, .pdf"),
         ("plot training lm -o nowhere/out.png", "does not exist"),
         ("plot training paper -o old.png", "no finished epoch"),
-        ("circuit paper --shots 5 -o old.png", "measures nothing"),
+        pytest.param("circuit paper --shots 5 -o old.png", "measures nothing", marks=needs("qiskit")),
         ("circuit lm --seed 1", "needs --shots"),
         ("inspect old.png", "not a bornlm model"),
         ("inspect absent", "no such file"),
@@ -100,6 +101,7 @@ def test_a_failure_is_one_line_and_changes_no_file(run, arguments, message):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+@needs("qiskit")
 def test_a_full_disk_leaves_the_old_file(run, monkeypatch):
     def fill(_):
         raise OSError(errno.ENOSPC, "No space left on device")

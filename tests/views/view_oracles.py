@@ -4,8 +4,6 @@ from collections import defaultdict
 
 import numpy as np
 from oracles import Literal, complex_normal
-from qiskit import QuantumCircuit
-from qiskit.quantum_info import Operator
 
 from bornlm import LanguageModel
 from bornlm.instrument import Instrument
@@ -44,6 +42,9 @@ def chen_state(model, sentence):
 
 def exact_counts(circuit):
     """The probability of each string of bits, from one density matrix for each value of the classical bits."""
+    from qiskit import QuantumCircuit
+    from qiskit.quantum_info import Operator
+
     size, matrices = 2**circuit.num_qubits, {}
     indices = np.arange(size)
 

@@ -1,12 +1,19 @@
 """The recurrence in plain torch: differentiable, for any device, and the reference for the CPU kernels."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-import torch
 from numpy import ndarray as Array
 
 from bornlm.compute import planes
 from bornlm.errors import BornlmError
+from bornlm.extras import require
 from bornlm.instrument.core import Instrument
+
+if TYPE_CHECKING:
+    import torch
+else:
+    torch = require("torch", "torch")
 
 _CHUNK_BYTES = 1 << 28  # of operators gathered at once for scoring
 _DEPTH = 32  # tokens of each sequence in one chunk

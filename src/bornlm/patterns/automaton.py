@@ -63,7 +63,8 @@ class Automaton:
         """The strongly connected components, each after all that it leads to."""
         sources, columns = np.nonzero(self.table != DEAD)
         targets = self.table[sources, columns]
-        incoming = csr_array((np.ones(len(sources)), (targets, sources)), shape=(len(self), len(self)))
+        ends = np.array([targets, sources], np.int32)  # before scipy 1.15, dijkstra takes only 32-bit indices
+        incoming = csr_array((np.ones(len(sources)), tuple(ends)), shape=(len(self), len(self)))
         distances = dijkstra(incoming, indices=np.flatnonzero(self.accepting), unweighted=True, min_only=True)
         components = _components(sources, targets, distances)
         labels, spans = np.zeros(len(self), np.int64), np.zeros(len(self))

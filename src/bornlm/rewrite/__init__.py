@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from bornlm.rewrite.corpora import generate, split
-from bornlm.rewrite.evaluation import Evaluation
+from bornlm.rewrite.evaluation import MatchReport
 from bornlm.rewrite.loading import load
 from bornlm.rewrite.paper.model import PaperTransducer
 from bornlm.rewrite.paper.preparation import Preparation
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from bornlm.rewrite.trainer import train
 
 __all__ = [
-    "Evaluation",
+    "MatchReport",
     "Output",
     "PaperTransducer",
     "Preparation",

@@ -8,7 +8,7 @@ import numpy as np
 from bornlm.rewrite.sentences import Words
 
 
-class Evaluation(NamedTuple):
+class MatchReport(NamedTuple):
     """Shares run from 0 to 1, and are None where there are no such pairs."""
 
     exact_match: float  # of all pairs; a refused pair is wrong
@@ -23,11 +23,11 @@ class Evaluation(NamedTuple):
         return {name: value for name, value in self._asdict().items() if value is not None}
 
 
-def tally(pairs: Sequence[tuple[Words, Words]], outputs: Sequence[str | None], expressible: list[bool]) -> Evaluation:
+def tally(pairs: Sequence[tuple[Words, Words]], outputs: Sequence[str | None], expressible: list[bool]) -> MatchReport:
     """An output of None is a refusal."""
     right = np.array([output == " ".join(target) for (_, target), output in zip(pairs, outputs, strict=True)])
     changed = [target not in (source, source[1:], source[:-1]) for source, target in pairs]
-    return Evaluation(
+    return MatchReport(
         exact_match=float(right.mean()),
         pairs=len(pairs),
         refused=outputs.count(None),

@@ -18,14 +18,14 @@ Pair = tuple[Sentence, Sentence]
 _MARKERS = frozenset({"<s>", "</s>"})
 
 
-class Encoded(NamedTuple):
+class EncodedPairs(NamedTuple):
     """Pairs as ids, each row padded with END. Every target has at least one END."""
 
     sources: Array
     targets: Array
 
-    def take(self, rows: Array | slice) -> "Encoded":
-        return Encoded(self.sources[rows], self.targets[rows])
+    def take(self, rows: Array | slice) -> "EncodedPairs":
+        return EncodedPairs(self.sources[rows], self.targets[rows])
 
     @property
     def tokens(self) -> int:

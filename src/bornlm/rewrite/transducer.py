@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from bornlm import storage
 from bornlm.errors import BornlmError, quote, whole_number
-from bornlm.rewrite.evaluation import Evaluation, tally
+from bornlm.rewrite.evaluation import MatchReport, tally
 from bornlm.rewrite.sentences import Pair, Sentence, Words, known_words, word_pairs, words_of
 from bornlm.text import Vocabulary
 
@@ -66,7 +66,7 @@ class Transducer(ABC):
                 raise BornlmError(f"sentence {number}: {result.refusal}")
         return [result.text for result in results]
 
-    def evaluate(self, pairs: Iterable[Pair]) -> Evaluation:
+    def evaluate(self, pairs: Iterable[Pair]) -> MatchReport:
         checked = word_pairs(pairs)
         results = self._best([source for source, _ in checked], 1)
         outputs = [None if result.refusal else result.text for result in results]

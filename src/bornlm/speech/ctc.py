@@ -11,7 +11,7 @@ from bornlm.speech.incremental import Incremental, State
 from bornlm.speech.mixture import Mixture
 from bornlm.text import END
 
-_decoder = require("flashlight.lib.text.decoder", "speech")
+_decoder = require("flashlight.lib.text.decoder", "flashlight")
 
 # Up to this many symbols, one whole distribution costs less than the steps that a beam search asks for.
 SMALL_VOCABULARY = 500

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bornlm.errors import BornlmError
+from bornlm.extras import require
 from bornlm.instrument.gradient import Batch
 from bornlm.training.settings import TrainingSettings
 
@@ -24,6 +25,7 @@ class Processes:
         if settings.backend != "torch":
             yield cls()
             return
+        require("torch", "torch")
         import torch
         from torch import distributed
 

@@ -25,7 +25,7 @@ EXTRA = "<extra>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Circuit:
+class ExportedCircuit:
     qiskit: Any  # the QuantumCircuit
     names: tuple[str, ...]  # the symbol or word that each value of a register stands for
     readings: int  # how many of the first classical registers hold such a value
@@ -73,7 +73,7 @@ class Circuit:
         return len(self.qiskit.cregs[0])
 
 
-def circuit(model: Model, *, steps: int | None = None, source: Sentence | None = None) -> Circuit:
+def circuit(model: Model, *, steps: int | None = None, source: Sentence | None = None) -> ExportedCircuit:
     """A language model's first `steps` symbols (8 by default), or a `paper` transducer's U.
 
     With a `source` sentence, the transducer's circuit also prepares that, and measures the result.
@@ -89,15 +89,15 @@ def circuit(model: Model, *, steps: int | None = None, source: Sentence | None =
     return _transducer(model, source)
 
 
-def _language_model(model: LanguageModel, steps: int) -> Circuit:
+def _language_model(model: LanguageModel, steps: int) -> ExportedCircuit:
     description = (
         "A bornlm language model. A gate context_c applies the Kraus operators K[c,w,a]^H to the memory.\n"
         f"Registers step1 to step{steps} receive a sequence's symbols, by these values (bit 0 is the lowest):"
     )
-    return Circuit(dynamic_circuit(model.instrument, steps), model.vocabulary.names, steps, END, description)
+    return ExportedCircuit(dynamic_circuit(model.instrument, steps), model.vocabulary.names, steps, END, description)
 
 
-def _transducer(model: PaperTransducer, source: Sentence | None) -> Circuit:
+def _transducer(model: PaperTransducer, source: Sentence | None) -> ExportedCircuit:
     states, words = len(model.hamiltonian), len(model.basis)
     qubits = max(1, qubits_for(states))
     remedy = "train one on fewer words" + ", or with --extra-states 0" * (states > words)
@@ -117,7 +117,9 @@ def _transducer(model: PaperTransducer, source: Sentence | None) -> Circuit:
         result.add_register(qiskit.ClassicalRegister(qubits, "reading"))
         result.measure(word, result.clbits)
     description += "The basis states are these words (qubit 0 is the lowest bit):"
-    return Circuit(result, (*model.basis, *[EXTRA] * (states - words)), int(source is not None), None, description)
+    return ExportedCircuit(
+        result, (*model.basis, *[EXTRA] * (states - words)), int(source is not None), None, description
+    )
 
 
 def _literal(text: str) -> str:

@@ -30,7 +30,7 @@ class Candidate(NamedTuple):
     words: tuple[int, ...]
 
 
-class _Corner(NamedTuple):
+class _HullCorner(NamedTuple):
     direction: complex  # of modulus 1
     point: complex
     order: Array
@@ -80,15 +80,15 @@ def _best_orders(overlaps: Array, least: float) -> Iterator[tuple[float, Array]]
             barred[row, column] = 0
 
 
-def _furthest(overlaps: Array, barred: Array, least: float) -> _Corner | None:
+def _furthest(overlaps: Array, barred: Array, least: float) -> _HullCorner | None:
     """The assignment whose sum has the largest modulus, if that is above `least`. `barred` holds 0 or infinity."""
     from scipy.optimize import linear_sum_assignment
 
     columns = np.arange(len(overlaps))
 
-    def corner(direction: complex) -> _Corner:
+    def corner(direction: complex) -> _HullCorner:
         order = linear_sum_assignment((barred - (overlaps * direction.conjugate()).real).T)[1]
-        return _Corner(direction, complex(overlaps[order, columns].sum()), order)
+        return _HullCorner(direction, complex(overlaps[order, columns].sum()), order)
 
     try:
         corners = [corner(direction) for direction in (1 + 0j, 1j, -1 + 0j, -1j)]
@@ -108,7 +108,7 @@ def _furthest(overlaps: Array, barred: Array, least: float) -> _Corner | None:
     return best if abs(best.point) > least else None
 
 
-def _reach(left: _Corner, right: _Corner) -> float:
+def _reach(left: _HullCorner, right: _HullCorner) -> float:
     """The hull between two corners lies in the triangle of their chord and their support lines. This is its apex."""
     angle = cmath.phase(right.direction / left.direction)
     if angle < 1e-6:

@@ -34,7 +34,7 @@ def error(parameters: Array, inputs: Array, targets: Array) -> tuple[float, Arra
     return float((1 - fidelities).sum()), gradient
 
 
-class PaperLearner:
+class HamiltonianLearner:
     def __init__(self, inputs: Array, targets: Array, dimension: int, random: np.random.Generator) -> None:
         self._inputs, self._targets = inputs, targets
         self.parameters = random.normal(0, START, (dimension, dimension))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bornlm.errors import BornlmError, BornlmWarning
-from bornlm.rewrite.paper.learner import PaperLearner, error, hermitian
+from bornlm.rewrite.paper.learner import HamiltonianLearner, error, hermitian
 from bornlm.rewrite.paper.model import PaperTransducer, basis_of
 from bornlm.rewrite.paper.preparation import Preparation, Preparer
 from bornlm.rewrite.task import Task, WordPairs, exact_match
@@ -36,7 +36,7 @@ def train_paper(task: Task) -> PaperTransducer:
         return [np.array([preparer.state(words) for words in side]) for side in zip(*pairs, strict=True)]
 
     inputs, targets = states(task.pairs)
-    learner = PaperLearner(inputs, targets, dimension, np.random.default_rng(settings.seed))
+    learner = HamiltonianLearner(inputs, targets, dimension, np.random.default_rng(settings.seed))
     dev = states(task.usable_dev(preparation.longest, preparation.longest))
     schedule = Schedule(
         batches=lambda epoch: [None],

@@ -4,21 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bornlm.rewrite.routed.learner import Shape
+from bornlm.rewrite.routed.learner import CorpusShape
 from bornlm.rewrite.routed.plan import LARGE
-from bornlm.rewrite.sentences import Encoded, known_words, padded
+from bornlm.rewrite.sentences import EncodedPairs, known_words, padded
 from bornlm.rewrite.task import Task, WordPairs
 
 
-class Data(NamedTuple):
-    shape: Shape
+class PreparedPairs(NamedTuple):
+    shape: CorpusShape
     train: WordPairs
     dev: WordPairs
-    encoded_train: Encoded
-    encoded_dev: Encoded
+    encoded_train: EncodedPairs
+    encoded_dev: EncodedPairs
 
 
-def prepare(task: Task) -> Data:
+def prepare(task: Task) -> PreparedPairs:
     source_ids, target_ids = known_words(task.source), known_words(task.target)
     longest_source, longest_target = (max(map(len, side)) for side in zip(*task.pairs, strict=True))
     twins = np.array([0, *(target_ids.get(word, 0) for word in source_ids)])
@@ -27,12 +27,14 @@ def prepare(task: Task) -> Data:
         train, dev = _hold_out(train, np.random.default_rng(task.settings.seed))
         task.progress.note(f"Holding out {len(dev):,} pairs as the dev set.")
 
-    def encode(pairs: WordPairs) -> Encoded:
+    def encode(pairs: WordPairs) -> EncodedPairs:
         sources, targets = [source for source, _ in pairs], [target for _, target in pairs]
-        return Encoded(padded(sources, source_ids, longest_source), padded(targets, target_ids, longest_target + 1))
+        return EncodedPairs(
+            padded(sources, source_ids, longest_source), padded(targets, target_ids, longest_target + 1)
+        )
 
-    shape = Shape(twins, len(target_ids) + 1, longest_source, longest_target + 1)
-    return Data(shape, train, dev, encode(train), encode(dev))
+    shape = CorpusShape(twins, len(target_ids) + 1, longest_source, longest_target + 1)
+    return PreparedPairs(shape, train, dev, encode(train), encode(dev))
 
 
 def _hold_out(pairs: WordPairs, random: np.random.Generator) -> tuple[WordPairs, WordPairs]:

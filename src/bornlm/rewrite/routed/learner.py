@@ -9,8 +9,8 @@ from numpy import ndarray as Array
 from bornlm.rewrite.routed import feedback
 from bornlm.rewrite.routed.feedback import Dropout, Feedback
 from bornlm.rewrite.routed.kernels import adam, sweep
-from bornlm.rewrite.routed.routes import Routes, cues, log_prior
-from bornlm.rewrite.sentences import Encoded
+from bornlm.rewrite.routed.routes import RouteWeights, cues, log_prior
+from bornlm.rewrite.sentences import EncodedPairs
 from bornlm.training.loop import State
 
 MARGIN = 7.0  # training ignores a route that is e^7 times less likely than the best
@@ -21,7 +21,7 @@ _VECTOR = 32  # target words are padded to a multiple of this, which spares the 
 
 
 @dataclass(frozen=True)
-class Size:
+class RoutedSize:
     routes: int
     channels: int
     feedback: int = 0  # the width of the filter's embeddings; 0 for no filter
@@ -37,7 +37,7 @@ class Recipe(NamedTuple):
     word_dropout: float = 0.0
 
 
-class Shape(NamedTuple):
+class CorpusShape(NamedTuple):
     """What the corpus fixes."""
 
     twins: Array  # for each source id, the target id of the same spelling, or 0
@@ -47,7 +47,7 @@ class Shape(NamedTuple):
 
 
 class RoutedLearner:
-    def __init__(self, shape: Shape, size: Size, recipe: Recipe, seed: list[int]) -> None:
+    def __init__(self, shape: CorpusShape, size: RoutedSize, recipe: Recipe, seed: list[int]) -> None:
         self._words, self._recipe, self._seed = shape.target_words, recipe, seed
         random = np.random.default_rng(seed)
         start = _start_routes(shape, size, random)._asdict()
@@ -60,12 +60,14 @@ class RoutedLearner:
         self._routes, self._net = _parts(self.values)
         self._scratch = np.zeros((size.channels + 2, self._routes.lexicon.shape[2]), np.float32)
 
-    def step(self, batch: Encoded, count: int, pace: float) -> float:
+    def step(self, batch: EncodedPairs, count: int, pace: float) -> float:
         random, recipe = np.random.default_rng([*self._seed, count]), self._recipe
         logprob = self.logprob(batch, random)
         for name, values in self.values.items():
             rate, decay = (
-                (recipe.rate, recipe.decay) if name in Routes._fields else (recipe.feedback_rate, recipe.feedback_decay)
+                (recipe.rate, recipe.decay)
+                if name in RouteWeights._fields
+                else (recipe.feedback_rate, recipe.feedback_decay)
             )
             arrays = values, self.gradients[name], *self._moments[name]
             sparse = name == "lexicon" and values.size > DENSE
@@ -93,7 +95,7 @@ class RoutedLearner:
             routes.constant[new] *= np.exp(random.normal(0, 0.5, routes.constant.shape[1:]))
             self._tally[:, new] = self._tally[:, old] = self._tally[:, old] / 2
 
-    def logprob(self, batch: Encoded, random: np.random.Generator | None = None, margin: float = MARGIN) -> float:
+    def logprob(self, batch: EncodedPairs, random: np.random.Generator | None = None, margin: float = MARGIN) -> float:
         """The pairs' log-probability. Given `random`, for dropout, it also fills in `gradients`."""
         routes, net, (into, net_into) = self._routes, self._net, _parts(self.gradients)
         gains = np.zeros((batch.tokens if net else 1, self._scratch.shape[1]), self._scratch.dtype)
@@ -135,19 +137,19 @@ class RoutedLearner:
         return arrays | {name: arrays[name][..., : self._words].copy() for name in ("constant", "lexicon")}
 
 
-def _parts(arrays: State) -> tuple[Routes, Feedback | None]:
+def _parts(arrays: State) -> tuple[RouteWeights, Feedback | None]:
     net = Feedback(*(arrays[name] for name in Feedback._fields)) if "gate" in arrays else None
-    return Routes(*(arrays[name] for name in Routes._fields)), net
+    return RouteWeights(*(arrays[name] for name in RouteWeights._fields)), net
 
 
-def _start_routes(shape: Shape, size: Size, random: np.random.Generator) -> Routes:
+def _start_routes(shape: CorpusShape, size: RoutedSize, random: np.random.Generator) -> RouteWeights:
     """Every route starts as a blur of the whole source, and a word that both sides have starts as itself."""
     sources, words = len(shape.twins), -(-shape.target_words // _VECTOR) * _VECTOR
     lexicon = random.normal(0.1, 0.05, (sources, size.channels, words))
     lexicon[:, 0] -= 0.1
     shared = np.flatnonzero(shape.twins)
     lexicon[shared, 0, shape.twins[shared]] += 0.5
-    return Routes(
+    return RouteWeights(
         position=random.normal(0.3, 0.1, (size.routes, shape.steps, size.channels, shape.longest_source)),
         constant=random.normal(0.3, 0.03, (size.routes, shape.steps, words)),
         lexicon=lexicon,
@@ -156,7 +158,7 @@ def _start_routes(shape: Shape, size: Size, random: np.random.Generator) -> Rout
     )
 
 
-def _start_feedback(shape: Shape, width: int, random: np.random.Generator) -> Feedback:
+def _start_feedback(shape: CorpusShape, width: int, random: np.random.Generator) -> Feedback:
     return Feedback(
         embedding=random.normal(0, 0.1, (len(shape.twins) + shape.target_words + shape.steps, width)),
         gate=random.normal(0.7, 0.3, (feedback.place_count(shape.longest_source, shape.steps), width)),

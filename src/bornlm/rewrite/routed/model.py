@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bornlm import storage
-from bornlm.rewrite.routed.routes import Routes
+from bornlm.rewrite.routed.routes import RouteWeights
 from bornlm.rewrite.routed.search import Gains, search
 from bornlm.rewrite.sentences import Words, padded
 from bornlm.rewrite.transducer import Output, Result, Transducer
@@ -18,15 +18,15 @@ from bornlm.text import END
 class RoutedTransducer(Transducer):
     family = "routed"
 
-    arrays: dict[str, np.ndarray]  # the fields of Routes, and those of Feedback if there is a filter
+    arrays: dict[str, np.ndarray]  # the fields of RouteWeights, and those of Feedback if there is a filter
 
     def __post_init__(self) -> None:
         if self.routes.lexicon.shape[::2] != (len(self.source_ids) + 1, len(self.target_ids) + 1):
             raise ValueError("the lexicon does not fit the vocabularies")
 
     @cached_property
-    def routes(self) -> Routes:
-        return Routes(*(self.arrays[name] for name in Routes._fields))
+    def routes(self) -> RouteWeights:
+        return RouteWeights(*(self.arrays[name] for name in RouteWeights._fields))
 
     @property
     def longest_source(self) -> int:

@@ -16,7 +16,7 @@ from numpy import ndarray as Array
 FLOOR = np.float32(1e-6)
 
 
-class Routes(NamedTuple):
+class RouteWeights(NamedTuple):
     position: Array  # [routes, steps, channels, longest source]
     constant: Array  # [routes, steps, target words]
     lexicon: Array  # [source words, channels, target words]; row 0, the padding, is zero
@@ -24,11 +24,11 @@ class Routes(NamedTuple):
     control: Array  # [longest source * cue width, routes]; in a committee, [..., members, routes of each]
 
 
-def cues(routes: Routes, sources: Array) -> Array:
+def cues(routes: RouteWeights, sources: Array) -> Array:
     return routes.cue[sources].reshape(len(sources), -1)
 
 
-def log_prior(routes: Routes, sources: Array) -> Array:
+def log_prior(routes: RouteWeights, sources: Array) -> Array:
     """log P(route | source), as [sentence, route]."""
     logits = np.tensordot(cues(routes, sources), routes.control, 1)
     logits -= logits.max(-1, keepdims=True)
@@ -36,12 +36,12 @@ def log_prior(routes: Routes, sources: Array) -> Array:
     return (logits - np.log(members * np.exp(logits).sum(-1, keepdims=True))).reshape(len(sources), -1)
 
 
-def committee(members: Sequence[Routes]) -> Routes:
+def committee(members: Sequence[RouteWeights]) -> RouteWeights:
     """The even mixture of models of one size, as one model: each member's routes use only its own channels."""
     own, (routes, steps, _, longest) = np.eye(len(members), dtype=np.float32), members[0].position.shape
     position, constant, lexicon, cue, control = map(list, zip(*members, strict=True))
     controls = np.reshape(control, (len(members), longest, -1, routes))
-    return Routes(
+    return RouteWeights(
         position=np.einsum("mtjak,mn->mtjnak", position, own).reshape(len(members) * routes, steps, -1, longest),
         constant=np.concatenate(constant),
         lexicon=np.concatenate(lexicon, 1),
@@ -50,7 +50,7 @@ def committee(members: Sequence[Routes]) -> Routes:
     )
 
 
-def intensities(routes: Routes, entries: Array, chosen: Array, step: int) -> Array:
+def intensities(routes: RouteWeights, entries: Array, chosen: Array, step: int) -> Array:
     """[sentence, i, word] for route chosen[sentence, i]. `entries` is the lexicon's [sentence, channel, k, word]."""
     amplitudes = routes.position[:, step][chosen].transpose(0, 2, 1, 3) @ entries
     return np.einsum("naiw,naiw->niw", amplitudes, amplitudes) + (routes.constant[:, step] ** 2 + FLOOR)[chosen]

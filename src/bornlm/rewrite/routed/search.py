@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.rewrite.routed.routes import Routes, intensities, log_prior
+from bornlm.rewrite.routed.routes import RouteWeights, intensities, log_prior
 from bornlm.text import END
 
 BEAM = 8
@@ -16,7 +16,7 @@ _FLOATS = 1 << 19  # in the largest array, so that a chunk of sentences stays in
 Gains = Callable[[Array, Array, Array], Array]
 
 
-def search(routes: Routes, gains: Gains | None, sources: Array, count: int) -> tuple[Array, Array]:
+def search(routes: RouteWeights, gains: Gains | None, sources: Array, count: int) -> tuple[Array, Array]:
     """The `count` best outputs of each source as [sentence, rank, step], and their log-probabilities.
 
     An output that holds no END ran out of steps. A rank that could not be filled has a log-probability of -inf.
@@ -27,7 +27,7 @@ def search(routes: Routes, gains: Gains | None, sources: Array, count: int) -> t
     return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
 
 
-def _search(routes: Routes, gains: Gains | None, sources: Array, count: int, beam: int) -> tuple[Array, Array]:
+def _search(routes: RouteWeights, gains: Gains | None, sources: Array, count: int, beam: int) -> tuple[Array, Array]:
     """A hypothesis carries its posterior over the routes, so its score is its probability under the whole mixture.
 
     Most sources have one output of over a half, which no other can beat. So a greedy pass is tried first.
@@ -40,7 +40,9 @@ def _search(routes: Routes, gains: Gains | None, sources: Array, count: int, bea
     return outputs, scores
 
 
-def _beam_search(routes: Routes, gains: Gains | None, sources: Array, count: int, beam: int) -> tuple[Array, Array]:
+def _beam_search(
+    routes: RouteWeights, gains: Gains | None, sources: Array, count: int, beam: int
+) -> tuple[Array, Array]:
     _, steps, words = routes.constant.shape
     entries, sentence = routes.lexicon[sources].transpose(0, 2, 1, 3), np.arange(len(sources))[:, None]
     prior = np.exp(log_prior(routes, sources))

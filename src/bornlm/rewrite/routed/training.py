@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bornlm import storage
-from bornlm.rewrite.routed.data import Data, prepare
-from bornlm.rewrite.routed.learner import RoutedLearner, Size
+from bornlm.rewrite.routed.data import PreparedPairs, prepare
+from bornlm.rewrite.routed.learner import RoutedLearner, RoutedSize
 from bornlm.rewrite.routed.model import RoutedTransducer
 from bornlm.rewrite.routed.plan import LARGE, Attempt, attempts
 from bornlm.rewrite.routed.routes import committee
-from bornlm.rewrite.sentences import Encoded
+from bornlm.rewrite.sentences import EncodedPairs
 from bornlm.rewrite.task import Task, exact_match
 from bornlm.training.loop import CHECKPOINT, Checkpoint, History, Schedule, fit
 
@@ -68,7 +68,7 @@ def train_routed(task: Task) -> RoutedTransducer:
     return replace(best.model, training=record)
 
 
-def _outcomes(task: Task, data: Data) -> Iterator[_Outcome]:
+def _outcomes(task: Task, data: PreparedPairs) -> Iterator[_Outcome]:
     """One for each run, until a size has fitted often enough. The run that completes a committee yields that."""
     patterns = len({(len(source), len(target)) for source, target in data.train})
     planned = attempts(task.settings, data.shape, len(data.train), patterns)
@@ -107,7 +107,7 @@ def _checkpoints(checkpoint: Checkpoint | None) -> Iterator[Checkpoint | None]:
 
 
 def _run(
-    task: Task, data: Data, attempt: Attempt, number: int, checkpoint: Checkpoint | None, may_give_up: bool
+    task: Task, data: PreparedPairs, attempt: Attempt, number: int, checkpoint: Checkpoint | None, may_give_up: bool
 ) -> _Outcome:
     task.progress.note(f"Trying {_describe(attempt.size)}.")
     seed, pairs = task.settings.seed, len(data.train)
@@ -117,7 +117,7 @@ def _run(
     def export() -> RoutedTransducer:
         return RoutedTransducer(task.source, task.target, {}, learner.export())
 
-    def batches(epoch: int) -> list[Encoded]:
+    def batches(epoch: int) -> list[EncodedPairs]:
         random = np.random.default_rng([seed, _SHUFFLE, epoch])
         order = np.concatenate([random.permutation(pairs) for _ in range(-(-drawn // pairs))])[:drawn]
         return [data.encoded_train.take(rows) for rows in np.split(order, attempt.steps)]
@@ -148,11 +148,11 @@ def _run(
     return _Outcome(model, attempt, history, train_match, dev_match)
 
 
-def _matches(model: RoutedTransducer, data: Data) -> tuple[float, float | None]:
+def _matches(model: RoutedTransducer, data: PreparedPairs) -> tuple[float, float | None]:
     return exact_match(model, data.train), exact_match(model, data.dev) if data.dev else None
 
 
-def _describe(size: Size) -> str:
+def _describe(size: RoutedSize) -> str:
     return f"{size.routes} routes of {size.channels} channels" + f" and feedback {size.feedback} wide" * bool(
         size.feedback
     )
