@@ -14,7 +14,7 @@ from pathlib import Path
 from common import Data, parser, print_table, read_data, timed
 
 import bornlm
-from bornlm.patterns import Conditioner
+from bornlm.inference import Conditioner
 
 PATTERNS = [".* s t ɹ .*", ".* ɪ ŋ", "k ə n . . t . l ɪ .* ʃ ə n"]
 RARE = "s p l .* ʃ ə n"
@@ -86,10 +86,10 @@ def growth(path: Path, _: Data) -> None:
     for name, family in FAMILIES.items():
         for states in (16, 48, 200):
             pattern = model.compile(family(states))
-            result, seconds = timed(partial(condition, pattern))
+            result, seconds = timed(partial(condition, pattern.acceptor))
             triples = int((result.graph.edges.slots >= 0).sum())
             rows.append(
-                [name, len(pattern.automaton), f"{triples:,}", f"{seconds:.2f}", f"{seconds / triples * 1e6:.1f}"]
+                [name, len(pattern.acceptor), f"{triples:,}", f"{seconds:.2f}", f"{seconds / triples * 1e6:.1f}"]
             )
     print_table(["Pattern", "States", "Triples", "Seconds", "µs a triple"], rows)
 

@@ -18,7 +18,9 @@ from bornlm.instrument.sampling import Sampler, plain_sampler
 from bornlm.text import END, Corpus, Vocabulary, make_corpus
 
 if TYPE_CHECKING:  # otherwise imported by the first query, so that scoring starts without it
-    from bornlm.patterns import Classes, Conditioned, Conditioner, Counts, Fillings, Lengths, Match, Pattern
+    from bornlm.acceptors.regex import Classes, Pattern
+    from bornlm.inference import ConditionedModel, Conditioner
+    from bornlm.queries import Counts, Fillings, Lengths, Match
 
 # Lines, or lists of symbols, or what `read_corpus` gives.
 Sequences = Iterable[str | Sequence[str]] | Corpus
@@ -114,12 +116,12 @@ class LanguageModel:
         if pattern is None:
             sampler = self._sampler
         else:
-            from bornlm.patterns import match_sampler
+            from bornlm.queries import match_sampler
 
             pattern = self.compile(pattern)
-            if unique and (matches := pattern.automaton.count_matches()) < whole_number("n", n, 0):
+            if unique and (matches := pattern.acceptor.count_matches()) < whole_number("n", n, 0):
                 raise BornlmError(f"the pattern has only {matches:,.0f} matches; ask for fewer, or leave out --unique")
-            sampler, longest = match_sampler(self._given(pattern)), longest + len(pattern.automaton)
+            sampler, longest = match_sampler(self._given(pattern)), longest + len(pattern.acceptor)
         max_length = longest if max_length is None else max_length
         return sample_blocks(sampler, self.vocabulary, n, seed, max_length, unique, excluded)
 
@@ -128,7 +130,7 @@ class LanguageModel:
 
         `classes` defines names such as <V>: a file's path, or a dict from each name to its symbols.
         """
-        from bornlm.patterns import compile_pattern
+        from bornlm.acceptors.regex import compile_pattern
 
         return compile_pattern(pattern, self.vocabulary, classes)
 
@@ -139,31 +141,31 @@ class LanguageModel:
     def pattern_logprob(self, pattern: "str | Pattern") -> float:
         """The logarithm of `probability`, which is right even where that underflows."""
         compiled = self.compile(pattern)
-        return self._conditioner(compiled).logprob
+        return self._conditioner(compiled.acceptor).logprob
 
     def best(self, pattern: "str | Pattern", k: int = 10, *, budget: int | None = None) -> "list[Match]":
         """The `k` most probable matches, in order. Warns if `budget` prefixes are too few to prove that order."""
-        from bornlm.patterns import best_matches
+        from bornlm.queries import best_matches
 
         return best_matches(self._given(pattern), self.vocabulary, k, budget)
 
     def fill(self, pattern: "str | Pattern", k: int = 10, *, budget: int | None = None) -> "Fillings":
         """What belongs in a sequence's gaps: `.` is one missing symbol, and `.*` any number."""
-        from bornlm.patterns import Fillings
+        from bornlm.queries import Fillings
 
         pattern = self.compile(pattern)
         return Fillings(self.gaps(pattern), self.best(pattern, k, budget=budget))
 
     def gaps(self, pattern: "str | Pattern") -> dict[int, dict[str, float]]:
         """`fill(pattern).gaps` alone, with no search for joint fillings."""
-        from bornlm.patterns import gap_distributions
+        from bornlm.queries import gap_distributions
 
         pattern = self.compile(pattern)
         return gap_distributions(self._given(pattern), pattern)
 
     def lengths(self, pattern: "str | Pattern | None" = None, *, max_length: int | None = None) -> "Lengths":
         """The distribution of a sequence's length, given a match if there is a pattern."""
-        from bornlm.patterns import length_distribution
+        from bornlm.queries import length_distribution
 
         return length_distribution(self._given(pattern), max_length)
 
@@ -174,17 +176,17 @@ class LanguageModel:
 
         The pairs are those of the symbols in `among`, a list or a line: by default, the 256 with the highest counts.
         """
-        from bornlm.patterns import expected_counts
+        from bornlm.queries import expected_counts
 
         return expected_counts(self._given(pattern), self.vocabulary, among)
 
-    def _given(self, pattern: "str | Pattern | None") -> "Conditioned":
-        compiled = self._conditioner.anything if pattern is None else self.compile(pattern)
-        return self._conditioner(compiled).possible()
+    def _given(self, pattern: "str | Pattern | None") -> "ConditionedModel":
+        acceptor = self._conditioner.anything if pattern is None else self.compile(pattern).acceptor
+        return self._conditioner(acceptor).possible()
 
     @cached_property
     def _conditioner(self) -> "Conditioner":
-        from bornlm.patterns import Conditioner
+        from bornlm.inference import Conditioner
 
         return Conditioner(self.instrument, self.vocabulary)
 

@@ -7,7 +7,7 @@ from oracles import Factored, Literal
 from view_oracles import one_context, transducer
 
 from bornlm import BornlmError, views
-from bornlm.views.arnoldi import leading_eigenvalues
+from bornlm.queries.arnoldi import leading_eigenvalues
 
 
 def dense_moduli(literal, symbols):
@@ -34,8 +34,8 @@ def test_the_spectrum_is_that_of_the_dense_matrix(kind, contexts, rank, memory, 
 
 
 def test_the_quick_settings_for_large_models_agree(monkeypatch):
-    monkeypatch.setattr("bornlm.views.spectrum.SMALL", 0)
-    monkeypatch.setattr("bornlm.views.spectrum.BASIS", 0)
+    monkeypatch.setattr("bornlm.queries.spectrum.SMALL", 0)
+    monkeypatch.setattr("bornlm.queries.spectrum.BASIS", 0)
     literal = Factored(contexts=8, symbols=5, memory=5)
     assert views.memory_spectrum(literal.model())[:2] == pytest.approx(dense_moduli(literal, range(1, 5))[:2], rel=0.02)
 

@@ -9,8 +9,9 @@ from bornlm.cli.output import decimals, print_columns, print_header
 from bornlm.errors import BornlmError
 
 if TYPE_CHECKING:
+    from bornlm.acceptors.regex import Pattern
     from bornlm.model import LanguageModel
-    from bornlm.patterns import Match, Pattern
+    from bornlm.queries import Match
 
 PatternText = Annotated[
     str,

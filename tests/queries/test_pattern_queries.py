@@ -12,8 +12,8 @@ from pattern_oracles import LONGEST, SHAPES, enumerated, expressions, plain, ren
 from scipy.stats import chisquare
 
 from bornlm import BornlmError, BornlmWarning
+from bornlm.inference import operators, product
 from bornlm.instrument import Instrument
-from bornlm.patterns import graph, operators
 
 shapes = st.sampled_from(SHAPES)
 SINGLE = 1e-5  # models hold their operators in single precision
@@ -33,7 +33,7 @@ def test_probabilities_agree_with_enumeration_and_complements_sum_to_one(shape, 
     found = sum(mass for text, mass in table.items() if re.fullmatch(expression, text))
     assert rest < 1e-3
     assert found * (1 - rest - SINGLE) <= model.probability(pattern) <= found * (1 + SINGLE) + rest
-    if not pattern.automaton.universal[0]:
+    if not pattern.acceptor.universal[0]:
         assert model.probability(pattern) + model.probability(~pattern) == pytest.approx(1, abs=1e-9)
 
 
@@ -209,10 +209,10 @@ def test_a_compiled_pattern_serves_any_model_of_its_vocabulary():
 
 
 def test_work_past_the_limits_is_refused(monkeypatch):
-    monkeypatch.setattr(graph, "MAX_PRODUCTS", 100)
+    monkeypatch.setattr(product, "MAX_PRODUCTS", 100)
     with pytest.raises(BornlmError, match="100 matrix products"):
         Literal().model().probability(".{50}")
-    monkeypatch.setattr(graph, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(product, "MAX_BYTES", 10_000)
     with pytest.raises(BornlmError, match="GiB; shorten"):
         Factored().model().probability(".{50}")
     monkeypatch.setattr(operators, "MAX_BYTES", 1000)

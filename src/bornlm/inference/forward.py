@@ -6,29 +6,31 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.compute.algebra import dot
-from bornlm.compute.conditional import Edges, Outlook, move_weight
 from bornlm.compute.jit import kernel
 from bornlm.compute.threads import in_parallel, thread_count
-from bornlm.patterns.circuit import edges_of
-from bornlm.patterns.conditioning import Conditioned
-from bornlm.patterns.graph import START
-from bornlm.patterns.solver import solve
-from bornlm.patterns.sweeps import Scaled, Sums
+from bornlm.inference.conditioning import ConditionedModel
+from bornlm.inference.lookahead import Edges, LookAhead, arc_weight
+from bornlm.inference.product import START
+from bornlm.inference.solver import solve
+from bornlm.inference.sum_graph import edges_of
+from bornlm.inference.sweeps import Propagator, ScaledMatrices
 
 
-class Forward:
+class ForwardPass:
     """It holds scratch space, so each query makes its own."""
 
-    def __init__(self, conditioned: Conditioned) -> None:
+    def __init__(self, conditioned: ConditionedModel) -> None:
         self._conditioned, self._graph, self._operators = conditioned, conditioned.graph, conditioned.operators
         _, sources, slots, weights = self._graph.edges
-        self._sums = Sums(self._operators, False, edges_of(len(self._graph), sources, self._graph.rows, slots, weights))
-        self._outlooks = [conditioned.outlook() for _ in range(thread_count())]
+        self._propagator = Propagator(
+            self._operators, False, edges_of(len(self._graph), sources, self._graph.rows, slots, weights)
+        )
+        self._lookaheads = [conditioned.lookahead() for _ in range(thread_count())]
 
-    def visits(self) -> Scaled:
+    def visits(self) -> ScaledMatrices:
         """R over the prefixes of all lengths."""
         visits = self._start()
-        solve(self._sums, [stage.reversed() for stage in self._graph.stages[-2::-1]], self._graph.phases, visits)
+        solve(self._propagator, [stage.reversed() for stage in self._graph.stages[-2::-1]], self._graph.phases, visits)
         return visits
 
     def by_position(self) -> Iterator[Array]:
@@ -45,52 +47,56 @@ class Forward:
             yield self.flows(np.append(sums, arrived), values)
             values.scales[sums] = -np.inf
 
-    def flows(self, nodes: Array, values: Scaled) -> Array:
-        """For each symbol, the share of the matches' mass that leaves these nodes by one of its moves."""
+    def flows(self, nodes: Array, values: ScaledMatrices) -> Array:
+        """For each symbol, the share of the matches' mass that leaves these nodes by one of its arcs."""
         threads = thread_count(len(nodes), least=30)
         parts, out = np.array_split(nodes, threads), np.zeros((threads, len(self._graph.nodes.column_of)))
         edges, total = self._graph.edges, self._conditioned.log_mass
-        in_parallel(lambda i: _flows(self._outlooks[i], edges, parts[i], *values, total, out[i]), threads)
+        in_parallel(lambda i: _flows(self._lookaheads[i], edges, parts[i], *values, total, out[i]), threads)
         return out.sum(axis=0)
 
-    def arrivals(self, values: Scaled, symbols: Array, block: int) -> Iterator[tuple[Array, Array, Scaled]]:
+    def arrivals(
+        self, values: ScaledMatrices, symbols: Array, block: int
+    ) -> Iterator[tuple[Array, Array, ScaledMatrices]]:
         """What each node receives by each of `symbols`, in blocks of (symbols, nodes, states), in order of symbol."""
         (_, targets, slots, weights), count = self._graph.edges, len(self._graph)
-        symbol_of = self._operators.moves.symbols.astype(np.int64)
+        symbol_of = self._operators.arcs.symbols.astype(np.int64)
         chosen = np.flatnonzero((slots >= 0) & np.isin(symbol_of, symbols)[slots.clip(0)])
         keys, groups = np.unique(symbol_of[slots[chosen]] * count + targets[chosen], return_inverse=True)
         edges = edges_of(len(keys), groups, self._graph.rows[chosen], slots[chosen], weights[chosen])
         for first in range(0, len(keys), block):
-            sums = Sums(self._operators, False, edges._replace(bounds=edges.bounds[first : first + block + 1]))
+            propagator = Propagator(
+                self._operators, False, edges._replace(bounds=edges.bounds[first : first + block + 1])
+            )
             lasts, nodes = np.divmod(keys[first : first + block], count)
-            yield lasts, nodes, sums.of(values)
+            yield lasts, nodes, propagator.of(values)
 
-    def _start(self) -> Scaled:
-        values = Scaled.zeros(self._operators, len(self._graph))
+    def _start(self) -> ScaledMatrices:
+        values = ScaledMatrices.zeros(self._operators, len(self._graph))
         values.matrices[START], values.scales[START] = self._operators.start, 0
         return values
 
-    def _advance(self, values: Scaled, states: Array, summing: bool) -> Array:
+    def _advance(self, values: ScaledMatrices, states: Array, summing: bool) -> Array:
         """Compute these states' sums, or else their other nodes. Returns the nodes."""
         nodes = np.concatenate([self._graph.by_state[state][::-1] for state in states])
         nodes = nodes[self._graph.summing[nodes] == summing]
-        self._sums.run(self._sums.plan(nodes, self._graph.phases), values, values)
+        self._propagator.run(self._propagator.plan(nodes, self._graph.phases), values, values)
         return nodes
 
 
 @kernel
 def _flows(
-    outlook: Outlook, edges: Edges, nodes: Array, states: Array, scales: Array, total: float, out: Array
+    lookahead: LookAhead, edges: Edges, nodes: Array, states: Array, scales: Array, total: float, out: Array
 ) -> None:
     for node in nodes:
         first, last = edges.bounds[node], edges.bounds[node + 1]
         for e in range(first, last):
-            move, target = edges.slots[e], edges.sources[e]
-            if move >= 0 and scales[node] > -np.inf:
+            arc, target = edges.slots[e], edges.sources[e]
+            if arc >= 0 and scales[node] > -np.inf:
                 if last == first + 1:  # the node's own environment is the edge's
-                    weight, scale = dot(states[node], outlook.environments[node]), outlook.scales[node]
+                    weight, scale = dot(states[node], lookahead.environments[node]), lookahead.scales[node]
                 else:
-                    weight = edges.weights[e] * move_weight(outlook, move, target, states[node])
-                    scale = outlook.scales[target]
+                    weight = edges.weights[e] * arc_weight(lookahead, arc, target, states[node])
+                    scale = lookahead.scales[target]
                 if weight > 0:
-                    out[outlook.moves.symbols[move]] += weight * np.exp(scales[node] + scale - total)
+                    out[lookahead.arcs.symbols[arc]] += weight * np.exp(scales[node] + scale - total)

@@ -13,8 +13,8 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.errors import BornlmError, BornlmWarning, whole_number
-from bornlm.patterns.conditioning import Conditioned
-from bornlm.patterns.prefixes import Reader
+from bornlm.inference.conditioning import ConditionedModel
+from bornlm.inference.prefixes import PrefixExtender
 from bornlm.text import END, Vocabulary
 
 BUDGET = 300_000  # prefixes
@@ -31,11 +31,11 @@ class Match(NamedTuple):
     proven: bool  # whether it is certain that no match that is missing from the list beats it
 
 
-def best_matches(conditioned: Conditioned, vocabulary: Vocabulary, k: int, budget: int | None) -> list[Match]:
+def best_matches(conditioned: ConditionedModel, vocabulary: Vocabulary, k: int, budget: int | None) -> list[Match]:
     """The top `k`, best first, after extending at most about `budget` prefixes."""
     k = whole_number("k", k, 1, MAX_MATCHES)
     budget = BUDGET if budget is None else whole_number("budget", budget, 1)
-    search = _Search(Reader(conditioned), k, budget)
+    search = _Search(PrefixExtender(conditioned), k, budget)
     widest = max(1, BEAM_BYTES // (3 * conditioned.operators.start.nbytes))
     width, unseen = min(max(k, LEVEL_COST), max(1, budget // 64), widest), np.inf
     while True:
@@ -66,24 +66,24 @@ def best_matches(conditioned: Conditioned, vocabulary: Vocabulary, k: int, budge
 
 
 class _Search:
-    def __init__(self, reader: Reader, k: int, budget: int) -> None:
-        self.reader, self.k, self.left = reader, k, budget
+    def __init__(self, extender: PrefixExtender, k: int, budget: int) -> None:
+        self.extender, self.k, self.left = extender, k, budget
         self.found: dict[tuple[int, ...], float] = {}  # log masses, best first
         self.floor = -np.inf  # what a prefix must beat to matter
 
     def run(self, width: int) -> float:
         """One beam search. Returns the highest bound among the prefixes that it had no room for."""
-        prefixes, dropped = self.reader.empty(), -np.inf
+        prefixes, dropped = self.extender.empty(), -np.inf
         history: list[tuple[Array, Array]] = []
         while len(prefixes.nodes):
             self.left -= max(len(prefixes.nodes), LEVEL_COST)
-            self._record(self.reader.weigh(prefixes, np.array([END]))[:, 0], history)
+            self._record(self.extender.weigh(prefixes, np.array([END]))[:, 0], history)
             room = max(0, min(width, self.left))
-            parents, symbols, bounds = self.reader.heaviest(prefixes, room + 1, self.floor)
+            parents, symbols, bounds = self.extender.heaviest(prefixes, room + 1, self.floor)
             if len(bounds) > room:
                 dropped = max(dropped, bounds[room])
             history.append((parents[:room], symbols[:room]))
-            prefixes = self.reader.extend(prefixes, *history[-1])
+            prefixes = self.extender.extend(prefixes, *history[-1])
         return dropped
 
     def _record(self, masses: Array, history: list[tuple[Array, Array]]) -> None:

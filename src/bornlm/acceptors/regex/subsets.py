@@ -1,13 +1,13 @@
-"""From a pattern's tree to a deterministic automaton: Thompson's construction, then subsets of its nodes."""
+"""From a pattern's tree to a deterministic acceptor: Thompson's construction, then subsets of its nodes."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from bornlm.acceptors import DEAD, Acceptor
+from bornlm.acceptors.regex.syntax import Anchor, Chain, Choice, OneOf, Repeat, Side, Tree
 from bornlm.errors import BornlmError
-from bornlm.patterns.automaton import DEAD, Automaton
-from bornlm.patterns.syntax import Anchor, Chain, Choice, OneOf, Repeat, Side, Tree
 
 MAX_STATES = 10_000
 MAX_PARTS = 200_000  # of the pattern, with its repeats written out
@@ -74,7 +74,7 @@ class _Network:
             raise _too_large(f"takes more than {MAX_VISITS:,} steps to compile")
 
 
-def determinise(tree: Tree, symbols: int, usable: range, word_ids: frozenset[int]) -> Automaton:
+def determinise(tree: Tree, symbols: int, usable: range, word_ids: frozenset[int]) -> Acceptor:
     """The automaton over the `usable` ids among `symbols`. `word_ids` are those that \\b counts as in a word."""
     network = _Network()
     start = network.build(tree, _ACCEPT)
@@ -100,7 +100,7 @@ def determinise(tree: Tree, symbols: int, usable: range, word_ids: frozenset[int
             raise _too_large(f"needs an automaton of more than {MAX_STATES:,} states")
         table.append(row)
         accepting.append(_ACCEPT in network.closure(nodes, before, Side.EDGE))
-    return Automaton(np.array(table), np.array(accepting), column_of, usable)
+    return Acceptor(np.array(table), np.array(accepting), column_of, usable)
 
 
 def _moves(network: _Network, nodes: set[int], columns: dict[frozenset[int], set[int]]) -> dict[int, list[int]]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from pattern_oracles import SHAPES, enumerated, renamed
 
-from bornlm.patterns import statistics
+from bornlm.queries import statistics
 
 
 @pytest.fixture
@@ -95,7 +95,7 @@ def test_scoring_loads_no_query_code_and_queries_load_no_torch(table):
 import sys, bornlm, bornlm.cli
 model = bornlm.load("m")
 model.logprob(["PRP$"])
-assert "bornlm.patterns" not in sys.modules
+assert not {"bornlm.acceptors", "bornlm.inference", "bornlm.queries"} & set(sys.modules)
 model.best("PRP$+")
 assert "torch" not in sys.modules
 """

@@ -7,11 +7,11 @@ from numpy import ndarray as Array
 
 from bornlm.compute import planes
 from bornlm.compute.algebra import add, dot
-from bornlm.compute.conditional import Moves, pull
 from bornlm.compute.jit import kernel
 from bornlm.compute.threads import in_parallel, thread_count
 from bornlm.compute.vector import multiply_packed
 from bornlm.errors import BornlmError
+from bornlm.inference.lookahead import Arcs, pull
 from bornlm.instrument import Instrument
 from bornlm.instrument.core import effects_of
 from bornlm.instrument.routes import Routes
@@ -22,7 +22,7 @@ MAX_BYTES = 4 << 30
 
 
 @dataclass(frozen=True, eq=False)
-class Operators:
+class PreciseOperators:
     """K[c,w] = sqrt(weight) * left[c] @ bank[operator], as in the instrument, but even a dense one has a `left`.
 
     That is normalised again, so that sum K K^H = I holds to double precision and not just to single.
@@ -30,14 +30,14 @@ class Operators:
 
     bank: Array  # planes: (operators, rank, 2, P, P)
     left: Array  # planes: (contexts, 1, 2, P, P)
-    strengths: Array  # for each move, the Frobenius norm of sum_a X_a X_a^H
-    moves: Moves
+    strengths: Array  # for each arc, the Frobenius norm of sum_a X_a X_a^H
+    arcs: Arcs
     start_context: int
     start: Array  # rho_0, packed
     memory: int
 
     @classmethod
-    def of(cls, instrument: Instrument) -> "Operators":
+    def of(cls, instrument: Instrument) -> "PreciseOperators":
         routes, square, contexts = instrument.routes, instrument.start.shape, instrument.contexts
         if 2 * instrument.bank.nbytes + 4 * contexts * instrument.start.nbytes > MAX_BYTES:
             raise BornlmError(
@@ -54,22 +54,22 @@ class Operators:
         works = planes.zeros(threads, 3, 2, *square, dtype=np.float64)
         in_parallel(lambda i: _normalise(lefts[i], sums[i], identity[0], works[i]), threads)
 
-        moves, start = _moves(routes), instrument.start_state
-        strengths = np.sqrt(np.einsum("nij,nij->n", effects, effects))[moves.operators]
+        arcs, start = _arcs(routes), instrument.start_state
+        strengths = np.sqrt(np.einsum("nij,nij->n", effects, effects))[arcs.operators]
         packed = planes.pack(start / np.trace(start).real, np.float64)
-        return cls(bank, left, strengths, moves, instrument.start_context, packed, instrument.memory)
+        return cls(bank, left, strengths, arcs, instrument.start_context, packed, instrument.memory)
 
     def matrices(self, *shape: int) -> Array:
         """Room for packed matrices."""
         return planes.zeros(*shape, *self.start.shape, dtype=np.float64)
 
 
-def _moves(routes: Routes) -> Moves:
+def _arcs(routes: Routes) -> Arcs:
     targets = np.where(routes.symbols == END, 0, routes.targets)  # nothing follows the end
     keys = (targets.astype(np.int64) * routes.alphabet + routes.symbols) * (routes.operators.max() + 1)
     _, firsts, of_entry = np.unique(keys + routes.operators, return_index=True, return_inverse=True)
     table = routes.rows, routes.parents, routes.backoffs, routes.symbols, routes.weights, of_entry.astype(np.int32)
-    return Moves(*table, routes.symbols[firsts], routes.operators[firsts], targets[firsts])
+    return Arcs(*table, routes.symbols[firsts], routes.operators[firsts], targets[firsts])
 
 
 @kernel

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from unicodedata import category
 
-from bornlm.patterns.parser import Parser
-from bornlm.patterns.syntax import Anchor, OneOf, Tree
+from bornlm.acceptors.regex.parser import Parser
+from bornlm.acceptors.regex.syntax import Anchor, OneOf, Tree
 from bornlm.text import UNKNOWN
 
 _ANCHORS = {

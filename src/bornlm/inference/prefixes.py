@@ -6,12 +6,12 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.compute.algebra import dot
-from bornlm.compute.conditional import PLAIN, Edges, Outlook, find, look_up, move_weight
 from bornlm.compute.jit import helper, kernel
 from bornlm.compute.threads import in_parallel, thread_count
-from bornlm.patterns.conditioning import Conditioned, Ranking
-from bornlm.patterns.graph import START
-from bornlm.patterns.sweeps import Scaled, Sums
+from bornlm.inference.conditioning import ConditionedModel, RankedEdges
+from bornlm.inference.lookahead import PLAIN, Edges, LookAhead, arc_weight, find, look_up
+from bornlm.inference.product import START
+from bornlm.inference.sweeps import Propagator, ScaledMatrices
 from bornlm.text import END
 
 
@@ -19,7 +19,7 @@ class Prefixes(NamedTuple):
     """Each row is a prefix, or a sum of them: the node of its S, and its unnormalised state taken through `left`."""
 
     nodes: Array
-    states: Scaled
+    states: ScaledMatrices
 
 
 class Extensions(NamedTuple):
@@ -36,17 +36,17 @@ class Extensions(NamedTuple):
         return Extensions(*(part[order] for part in self))
 
 
-class Reader:
+class PrefixExtender:
     """Extends prefixes, and weighs their extensions. It holds scratch space, so each query makes its own."""
 
-    def __init__(self, conditioned: Conditioned) -> None:
+    def __init__(self, conditioned: ConditionedModel) -> None:
         self._conditioned = conditioned
-        self._outlooks = [conditioned.outlook() for _ in range(thread_count())]
+        self._lookaheads = [conditioned.lookahead() for _ in range(thread_count())]
 
     def empty(self) -> Prefixes:
-        return self.enter(np.array([START]), Scaled(self._conditioned.operators.start[None], np.zeros(1)))
+        return self.enter(np.array([START]), ScaledMatrices(self._conditioned.operators.start[None], np.zeros(1)))
 
-    def enter(self, nodes: Array, states: Scaled) -> Prefixes:
+    def enter(self, nodes: Array, states: ScaledMatrices) -> Prefixes:
         """From states at nodes for E, each of which has one edge."""
         bounds, sources, slots, weights = self._conditioned.graph.edges
         edges = bounds[nodes]
@@ -54,31 +54,33 @@ class Reader:
 
     def extend(self, prefixes: Prefixes, parents: Array, symbols: Array) -> Prefixes:
         """Each of the rows `parents` by its symbol, which must be possible there."""
-        moves, weights, targets = np.empty(len(parents), np.int32), np.empty(len(parents)), np.empty_like(parents)
-        _steps(self._outlooks[0], prefixes.nodes[parents], symbols, moves, weights, targets)
-        return self.enter(targets, self._through(prefixes.states, parents, moves, weights))
+        arcs, weights, targets = np.empty(len(parents), np.int32), np.empty(len(parents)), np.empty_like(parents)
+        _steps(self._lookaheads[0], prefixes.nodes[parents], symbols, arcs, weights, targets)
+        return self.enter(targets, self._through(prefixes.states, parents, arcs, weights))
 
     def weigh(self, prefixes: Prefixes, symbols: Array) -> Array:
         """The log mass of each prefix's extension by each of `symbols`."""
         nodes, states = prefixes
         out, threads = np.empty((len(nodes), len(symbols))), thread_count(len(nodes) * len(symbols), least=2000)
         rows = np.array_split(np.argsort(nodes), threads)  # a node's effects stay in the processor's cache
-        in_parallel(lambda i: _weigh(self._outlooks[i], rows[i], nodes, *states, symbols, out), threads)
+        in_parallel(lambda i: _weigh(self._lookaheads[i], rows[i], nodes, *states, symbols, out), threads)
         return out
 
     def heaviest(self, prefixes: Prefixes, count: int, floor: float) -> Extensions:
         """The `count` heaviest extensions above `floor`, other than by the end. Heavy prefixes should come first."""
         (nodes, states), conditioned = prefixes, self._conditioned
         alphabet, threads = len(conditioned.graph.nodes.column_of), thread_count(len(nodes), least=100)
-        graph, pieces = (conditioned.ranking, conditioned.graph.summing), conditioned.circuit.pieces
+        graph, pieces = (conditioned.ranking, conditioned.graph.summing), conditioned.sum_graph.pieces
 
         def job(i: int) -> Extensions:
             rows, bar, used, room = np.arange(i, len(nodes), threads), floor, 0, 2 * count + alphabet
             out = Extensions(np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room))
-            depth = len(conditioned.circuit.levels)
+            depth = len(conditioned.sum_graph.levels)
             scratch = np.full(alphabet, -1), np.empty(depth, np.int64), np.empty(depth)
             while True:
-                done, used = _collect(self._outlooks[i], *graph, pieces, rows, nodes, *states, bar, *scratch, out, used)
+                done, used = _collect(
+                    self._lookaheads[i], *graph, pieces, rows, nodes, *states, bar, *scratch, out, used
+                )
                 kept, rows = Extensions(*(part[:used] for part in out)).heaviest(count), rows[done:]
                 if not len(rows):
                     return kept
@@ -87,48 +89,48 @@ class Reader:
 
         return Extensions(*map(np.concatenate, zip(*in_parallel(job, threads), strict=True))).heaviest(count)
 
-    def _through(self, states: Scaled, rows: Array, slots: Array, weights: Array) -> Scaled:
+    def _through(self, states: ScaledMatrices, rows: Array, slots: Array, weights: Array) -> ScaledMatrices:
         edges = Edges(np.arange(len(rows) + 1), rows.astype(np.int32), slots, weights)
-        return Sums(self._conditioned.operators, False, edges).of(states)
+        return Propagator(self._conditioned.operators, False, edges).of(states)
 
 
 @helper
-def _step(outlook: Outlook, node: int, symbol: int) -> tuple[int, float, int]:
-    """From a node for S: the symbol's move, its weight, and the node that it leads to, or -1."""
-    nodes, moves = outlook.nodes, outlook.moves
+def _step(lookahead: LookAhead, node: int, symbol: int) -> tuple[int, float, int]:
+    """From a node for S: the symbol's arc, its weight, and the node that it leads to, or -1."""
+    nodes, arcs = lookahead.nodes, lookahead.arcs
     state = nodes.transitions[nodes.states[node], nodes.column_of[symbol]]
     if state < 0:
         return 0, 0.0, -1
-    move, weight = look_up(moves, nodes.items[node] - len(moves.parents), symbol)
-    return move, weight, find(nodes, state, moves.targets[move])
+    arc, weight = look_up(arcs, nodes.items[node] - len(arcs.parents), symbol)
+    return arc, weight, find(nodes, state, arcs.targets[arc])
 
 
 @helper
-def _log_mass(outlook: Outlook, node: int, symbol: int, state: Array) -> float:
-    move, weight, target = _step(outlook, node, symbol)
+def _log_mass(lookahead: LookAhead, node: int, symbol: int, state: Array) -> float:
+    arc, weight, target = _step(lookahead, node, symbol)
     if target < 0:
         return -np.inf
-    return outlook.scales[target] + np.log(weight * max(move_weight(outlook, move, target, state), 0.0))
+    return lookahead.scales[target] + np.log(weight * max(arc_weight(lookahead, arc, target, state), 0.0))
 
 
 @kernel
-def _steps(outlook: Outlook, nodes: Array, symbols: Array, moves: Array, weights: Array, targets: Array) -> None:
+def _steps(lookahead: LookAhead, nodes: Array, symbols: Array, arcs: Array, weights: Array, targets: Array) -> None:
     for i in range(len(nodes)):
-        moves[i], weights[i], targets[i] = _step(outlook, nodes[i], symbols[i])
+        arcs[i], weights[i], targets[i] = _step(lookahead, nodes[i], symbols[i])
 
 
 @kernel
 def _weigh(
-    outlook: Outlook, rows: Array, nodes: Array, states: Array, scales: Array, symbols: Array, out: Array
+    lookahead: LookAhead, rows: Array, nodes: Array, states: Array, scales: Array, symbols: Array, out: Array
 ) -> None:
     for row in rows:
         for i in range(len(symbols)):
-            out[row, i] = scales[row] + _log_mass(outlook, nodes[row], symbols[i], states[row])
+            out[row, i] = scales[row] + _log_mass(lookahead, nodes[row], symbols[i], states[row])
 
 
 @kernel
 def _collect(
-    outlook: Outlook, ranking: Ranking, summing: Array, pieces: int,
+    lookahead: LookAhead, ranking: RankedEdges, summing: Array, pieces: int,
     rows: Array, nodes: Array, states: Array, scales: Array, bar: float,
     seen: Array, stack: Array, factors: Array, out: Extensions, used: int,
 ) -> tuple[int, int]:  # fmt: skip
@@ -140,7 +142,7 @@ def _collect(
         if used + len(seen) > len(out.masses):
             return done, used
         row = rows[done]
-        least = np.exp(bar - scales[row] - outlook.scales[nodes[row]]) / pieces
+        least = np.exp(bar - scales[row] - lookahead.scales[nodes[row]]) / pieces
         stack[0], factors[0], height = nodes[row], 1.0, 1
         while height:
             height -= 1
@@ -148,18 +150,18 @@ def _collect(
             for e in range(ranking.bounds[node], ranking.bounds[node + 1]):
                 if factor * ranking.ceilings[e] < least:
                     break
-                source, move, share = ranking.sources[e], ranking.slots[e], factor * ranking.shares[e]
-                if move == PLAIN:
-                    if share * max(dot(states[row], outlook.environments[source]), 0.0) < least:
+                source, arc, share = ranking.sources[e], ranking.slots[e], factor * ranking.shares[e]
+                if arc == PLAIN:
+                    if share * max(dot(states[row], lookahead.environments[source]), 0.0) < least:
                         continue
                     if summing[source]:
                         stack[height], factors[height], height = source, share, height + 1
                         continue
-                    move = ranking.slots[ranking.bounds[source]]
-                symbol = outlook.moves.symbols[move]
+                    arc = ranking.slots[ranking.bounds[source]]
+                symbol = lookahead.arcs.symbols[arc]
                 if symbol != END and seen[symbol] != row:
                     seen[symbol] = row
-                    mass = scales[row] + _log_mass(outlook, nodes[row], symbol, states[row])
+                    mass = scales[row] + _log_mass(lookahead, nodes[row], symbol, states[row])
                     if mass > bar:
                         out.parents[used], out.symbols[used], out.masses[used] = row, symbol, mass
                         used += 1

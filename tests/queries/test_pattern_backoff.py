@@ -11,7 +11,8 @@ from pattern_oracles import Rerouted
 from scipy.stats import chisquare
 
 from bornlm import BornlmError
-from bornlm.patterns import Conditioner, statistics, sweeps
+from bornlm.inference import Conditioner, sweeps
+from bornlm.queries import statistics
 
 SINGLE = 1e-5  # models hold their operators in single precision
 SYMBOLS = 40
@@ -88,7 +89,7 @@ def test_a_graph_grows_with_the_entries_and_not_with_contexts_times_symbols():
     model = Rerouted(2, 200, 300, keep=1).model()
     condition, entries = Conditioner(model.instrument, model.vocabulary), len(model.instrument.routes.symbols)
     assert len(condition(condition.anything).graph.edges.sources) < 2 * entries < 200 * 300
-    assert len(condition(model.compile("w1 w2 w3")).graph) < 20
+    assert len(condition(model.compile("w1 w2 w3").acceptor).graph) < 20
 
 
 def test_pairs_are_counted_among_the_commonest_symbols_or_those_asked_for(monkeypatch):

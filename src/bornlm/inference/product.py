@@ -1,4 +1,4 @@
-"""The product of a pattern's automaton and a model's circuit, as far as it can be reached."""
+"""The product of a pattern's acceptor and a model's graph of sums, as far as it can be reached."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.compute.conditional import PAGE, PLAIN, Edges, Moves, Nodes, find, look_up
+from bornlm.acceptors import DEAD, Acceptor, Component
 from bornlm.compute.jit import helper, kernel
 from bornlm.errors import BornlmError
-from bornlm.patterns.automaton import DEAD, Automaton, Component
-from bornlm.patterns.circuit import BATCHES, Circuit
-from bornlm.patterns.operators import Operators
+from bornlm.inference.lookahead import PAGE, PLAIN, Arcs, Edges, Nodes, find, look_up
+from bornlm.inference.operators import PreciseOperators
+from bornlm.inference.sum_graph import BATCHES, SumGraph
 from bornlm.text import END
 
-MAX_PRODUCTS = 4_000_000  # edges with a move
+MAX_PRODUCTS = 4_000_000  # edges with an arc
 MAX_BYTES = 2 << 30  # for the nodes' matrices and the edges
 EDGE_BYTES = 32
 NARROW = 8  # a state that allows no more symbols than this looks each one up, and needs no other sums than S
@@ -35,10 +35,10 @@ class Stage(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Graph:
-    """A match is a path from START to FINISH, and its symbols are those of the moves on the way.
+class ProductGraph:
+    """A match is a path from START to FINISH, and its symbols are those of the arcs on the way.
 
-    The end symbol leads to one more state than the automaton has. A node for T has the state after its move, so all
+    The end symbol leads to one more state than the acceptor has. A node for T has the state after its arc, so all
     the states before it share it. Nothing leads back to START, and nothing leaves FINISH.
     """
 
@@ -62,13 +62,13 @@ class Graph:
         return find.py_func(self.nodes, state, items)
 
 
-def product(automaton: Automaton, operators: Operators, circuit: Circuit) -> Graph:
+def product(acceptor: Acceptor, operators: PreciseOperators, sum_graph: SumGraph) -> ProductGraph:
     """Breadth first, so that a graph past the limits is refused before any matrix is touched."""
-    transitions, column_of = _with_end(automaton)
-    states, items, size = len(transitions), len(circuit.levels), operators.start.nbytes
-    widest = max(NARROW, int(np.diff(circuit.edges.bounds).max()))  # what one node can add before the next check
+    transitions, column_of = _with_end(acceptor)
+    states, items, size = len(transitions), len(sum_graph.levels), operators.start.nbytes
+    widest = max(NARROW, int(np.diff(sum_graph.edges.bounds).max()))  # what one node can add before the next check
     most = min(states * items, MAX_BYTES // size) + widest + 2
-    room = min(states * (len(circuit.edges.sources) + NARROW * len(operators.left)), MAX_BYTES // EDGE_BYTES) + widest
+    room = min(states * (len(sum_graph.edges.sources) + NARROW * len(operators.left)), MAX_BYTES // EDGE_BYTES) + widest
 
     directory = np.zeros((states, items // PAGE + 1), np.int32)
     pages = np.zeros((min(most, directory.size) + 1, PAGE), np.int32)
@@ -76,7 +76,7 @@ def product(automaton: Automaton, operators: Operators, circuit: Circuit) -> Gra
     edges = Edges(np.empty(most + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room))
     directory[-1, 0], pages[1, 0] = 1, FINISH + 1
     nodes.states[:2], nodes.items[:2], edges.bounds[:2] = (states - 1, 0), (0, operators.start_context), 0
-    model = operators.moves, circuit.edges, circuit.shared, circuit.summing
+    model = operators.arcs, sum_graph.edges, sum_graph.shared, sum_graph.summing
     count, used, products = _explore(
         *model, *_narrow(transitions, column_of), nodes, edges, np.array([2, 2]), size, MAX_BYTES, MAX_PRODUCTS
     )
@@ -85,14 +85,14 @@ def product(automaton: Automaton, operators: Operators, circuit: Circuit) -> Gra
         raise BornlmError(f"the pattern needs more than {excess}; shorten its counted repeats, or use a smaller model")
     nodes = nodes._replace(states=nodes.states[:count], items=nodes.items[:count])
     edges = Edges(edges.bounds[: count + 1], edges.sources[:used], edges.slots[:used], edges.weights[:used])
-    return Graph(nodes, edges, circuit.summing[nodes.items], *_schedule(automaton, circuit, nodes))
+    return ProductGraph(nodes, edges, sum_graph.summing[nodes.items], *_schedule(acceptor, sum_graph, nodes))
 
 
-def _with_end(automaton: Automaton) -> tuple[Array, Array]:
-    """The automaton's table, with a last column for the end symbol and a last row for the state after it."""
-    transitions = np.pad(automaton.table.astype(np.int32), (0, 1), constant_values=DEAD)
-    transitions[np.flatnonzero(automaton.accepting), -1] = len(automaton)
-    column_of = automaton.column_of.astype(np.int32)
+def _with_end(acceptor: Acceptor) -> tuple[Array, Array]:
+    """The acceptor's table, with a last column for the end symbol and a last row for the state after it."""
+    transitions = np.pad(acceptor.table.astype(np.int32), (0, 1), constant_values=DEAD)
+    transitions[np.flatnonzero(acceptor.accepting), -1] = len(acceptor)
+    column_of = acceptor.column_of.astype(np.int32)
     column_of[END] = transitions.shape[1] - 1
     return transitions, column_of
 
@@ -108,13 +108,13 @@ def _narrow(transitions: Array, column_of: Array) -> tuple[Array, Array]:
     return allowed, counts
 
 
-def _schedule(automaton: Automaton, circuit: Circuit, nodes: Nodes) -> tuple[Array, list[Array], list[Stage]]:
+def _schedule(acceptor: Acceptor, sum_graph: SumGraph, nodes: Nodes) -> tuple[Array, list[Array], list[Stage]]:
     """A state on a cycle is cut into batches, so that a sweep uses some of its own results."""
     cyclic = np.zeros(len(nodes.transitions), np.bool_)
-    for component in automaton.components:
+    for component in acceptor.components:
         cyclic[component.states] = component.cyclic
-    batches = nodes.states.astype(np.int64) * BATCHES + circuit.batches[nodes.items] * cyclic[nodes.states]
-    phases = batches * (circuit.levels.max() + 1) + circuit.levels[nodes.items]
+    batches = nodes.states.astype(np.int64) * BATCHES + sum_graph.batches[nodes.items] * cyclic[nodes.states]
+    phases = batches * (sum_graph.levels.max() + 1) + sum_graph.levels[nodes.items]
     sizes = np.bincount(nodes.states[START + 1 :], minlength=len(cyclic))
     by_state = np.split(np.argsort(phases[START + 1 :], kind="stable") + START + 1, np.cumsum(sizes)[:-1])
 
@@ -125,7 +125,7 @@ def _schedule(automaton: Automaton, circuit: Circuit, nodes: Nodes) -> tuple[Arr
             if sizes[members].any()
         ]
 
-    stages = [Stage(by_state[-1], False, []), *convert(automaton.components), Stage(np.array([START]), False, [])]
+    stages = [Stage(by_state[-1], False, []), *convert(acceptor.components), Stage(np.array([START]), False, [])]
     return phases, by_state, stages
 
 
@@ -144,24 +144,28 @@ def _reach(nodes: Nodes, counts: Array, state: int, item: int) -> int:
 
 @kernel
 def _explore(
-    moves: Moves, circuit: Edges, shared: Array, summing: Array, allowed: Array, widths: Array,
+    arcs: Arcs, sum_graph: Edges, shared: Array, summing: Array, allowed: Array, widths: Array,
     nodes: Nodes, edges: Edges, counts: Array, node_bytes: int, most_bytes: int, most_products: int,
 ) -> tuple[int, int, int]:  # fmt: skip
-    """Returns the numbers of nodes (or -1 past a limit), of edges, and of edges with a move."""
-    contexts, node, used, products = len(moves.parents), START, 0, 0
+    """Returns the numbers of nodes (or -1 past a limit), of edges, and of edges with an arc."""
+    contexts, node, used, products = len(arcs.parents), START, 0, 0
     while node < counts[0]:
         state, item = nodes.states[node], nodes.items[node]
-        narrow, first = summing[item] and widths[state] > 0, circuit.bounds[item]
-        for i in range(widths[state] if narrow else circuit.bounds[item + 1] - first):
+        narrow, first = summing[item] and widths[state] > 0, sum_graph.bounds[item]
+        for i in range(widths[state] if narrow else sum_graph.bounds[item + 1] - first):
             if narrow:
-                slot, weight = look_up(moves, item - contexts, allowed[state, i])
+                slot, weight = look_up(arcs, item - contexts, allowed[state, i])
                 source = 0
             else:
-                source, slot, weight = circuit.sources[first + i], circuit.slots[first + i], circuit.weights[first + i]
+                source, slot, weight = (
+                    sum_graph.sources[first + i],
+                    sum_graph.slots[first + i],
+                    sum_graph.weights[first + i],
+                )
             after = state
             if summing[item] and slot >= 0:
-                after = nodes.transitions[state, nodes.column_of[moves.symbols[slot]]]
-                source, slot = (2 * contexts + slot, PLAIN) if shared[slot] else (moves.targets[slot], slot)
+                after = nodes.transitions[state, nodes.column_of[arcs.symbols[slot]]]
+                source, slot = (2 * contexts + slot, PLAIN) if shared[slot] else (arcs.targets[slot], slot)
             if after != DEAD and weight > 0:
                 edges.sources[used] = _reach(nodes, counts, after, source)
                 edges.slots[used], edges.weights[used] = slot, weight

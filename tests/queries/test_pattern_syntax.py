@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from pattern_oracles import accepts, expressions
 
 from bornlm import BornlmError, BornlmWarning
-from bornlm.patterns import compile_pattern
+from bornlm.acceptors.regex import compile_pattern
 from bornlm.text import Vocabulary
 
 LETTERS = Vocabulary(("a", "b", " "), "char")
@@ -43,7 +43,7 @@ def test_character_patterns_match_what_re_matches(expression):
         assert not expected
         return
     assert language(pattern, 4) == expected
-    if not pattern.automaton.universal[0]:
+    if not pattern.acceptor.universal[0]:
         assert language(~pattern, 4) == by_re(".*", LETTERS, 4) - expected
 
 
@@ -135,9 +135,9 @@ def test_a_bad_pattern_gets_one_quick_line(text, vocabulary, message):
 
 
 def test_automata_are_minimal():
-    assert len(compile_pattern(".* S T R .*", PHONES).automaton) == 4
-    assert len(compile_pattern(".* S .{5}", PHONES).automaton) == 2**6
-    assert compile_pattern("(S | T)? .{2}", PHONES).automaton.count_matches() == 3 * 25
+    assert len(compile_pattern(".* S T R .*", PHONES).acceptor) == 4
+    assert len(compile_pattern(".* S .{5}", PHONES).acceptor) == 2**6
+    assert compile_pattern("(S | T)? .{2}", PHONES).acceptor.count_matches() == 3 * 25
 
 
 def test_a_class_file(tmp_path):

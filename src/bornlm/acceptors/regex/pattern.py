@@ -5,14 +5,13 @@ import warnings
 from dataclasses import dataclass
 from unicodedata import normalize
 
+from bornlm.acceptors import Acceptor, usable_ids
+from bornlm.acceptors.regex.characters import CharacterParser
+from bornlm.acceptors.regex.classes import Classes, named_classes
+from bornlm.acceptors.regex.subsets import determinise
+from bornlm.acceptors.regex.syntax import Tree
+from bornlm.acceptors.regex.tokens import TokenParser
 from bornlm.errors import BornlmError, BornlmWarning
-from bornlm.patterns.automaton import Automaton
-from bornlm.patterns.characters import CharacterParser
-from bornlm.patterns.classes import Classes, named_classes
-from bornlm.patterns.parser import usable_ids
-from bornlm.patterns.subsets import determinise
-from bornlm.patterns.syntax import OneOf, Repeat, Tree
-from bornlm.patterns.tokens import TokenParser
 from bornlm.text import Vocabulary
 
 
@@ -22,20 +21,20 @@ class Pattern:
 
     text: str
     vocabulary: Vocabulary
-    automaton: Automaton
+    acceptor: Acceptor
     tree: Tree | None = None  # a complement has none
 
     def __post_init__(self) -> None:
-        if not len(self.automaton):
+        if not len(self.acceptor):
             raise BornlmError("no sequence of the model's symbols matches the pattern")
 
     def __repr__(self) -> str:
-        return f"Pattern({self.text!r}, states={len(self.automaton)})"
+        return f"Pattern({self.text!r}, states={len(self.acceptor)})"
 
     def __invert__(self) -> "Pattern":
-        if self.automaton.universal[0]:
+        if self.acceptor.universal[0]:
             raise BornlmError("every sequence matches the pattern, so none matches its complement")
-        return Pattern(f"not {self.text}", self.vocabulary, self.automaton.complement().minimal())
+        return Pattern(f"not {self.text}", self.vocabulary, self.acceptor.complement().minimal())
 
 
 def compile_pattern(pattern: str | Pattern, vocabulary: Vocabulary, classes: Classes | None = None) -> Pattern:
@@ -52,12 +51,5 @@ def compile_pattern(pattern: str | Pattern, vocabulary: Vocabulary, classes: Cla
     for note in parser.notes:
         warnings.warn(note, BornlmWarning, stacklevel=3)
     word_ids = frozenset(i for symbol, i in parser.ids.items() if re.fullmatch(r"\w", symbol))
-    automaton = determinise(tree, len(vocabulary), usable_ids(vocabulary), word_ids)
-    return Pattern(pattern, vocabulary, automaton.minimal(), tree)
-
-
-def anything(vocabulary: Vocabulary) -> Pattern:
-    """The pattern that every sequence matches."""
-    usable = usable_ids(vocabulary)
-    tree = Repeat(OneOf(frozenset(usable)), 0, None)
-    return Pattern(".*", vocabulary, determinise(tree, len(vocabulary), usable, frozenset()).minimal(), tree)
+    acceptor = determinise(tree, len(vocabulary), usable_ids(vocabulary), word_ids)
+    return Pattern(pattern, vocabulary, acceptor.minimal(), tree)

@@ -13,12 +13,12 @@ from bornlm.compute.backoff import find_entry
 from bornlm.compute.jit import helper
 from bornlm.compute.vector import multiply_adjoint, multiply_packed
 
-PLAIN = -1  # the slot of an edge with no operator. A move m has the slot m, and left[c] has PLAIN - 1 - c.
+PLAIN = -1  # the slot of an edge with no operator. An arc m has the slot m, and left[c] has PLAIN - 1 - c.
 PAGE = 64
 
 
-class Moves(NamedTuple):
-    """An instrument's routes, in which entries with the same symbol, operator and target are one *move*."""
+class Arcs(NamedTuple):
+    """An instrument's routes, in which entries with the same symbol, operator and target are one *arc*."""
 
     rows: Array
     parents: Array
@@ -26,13 +26,13 @@ class Moves(NamedTuple):
     listed: Array  # each entry's symbol
     weights: Array
     of_entry: Array
-    symbols: Array  # of each move, as are the next two
+    symbols: Array  # of each arc, as are the next two
     operators: Array
     targets: Array
 
 
 class Nodes(NamedTuple):
-    """A node is a state of a pattern's automaton with an item of a model's circuit."""
+    """A node is a state of a pattern's acceptor with an item of a model's graph of sums."""
 
     transitions: Array  # symbol w takes state q to transitions[q, column_of[w]], which is negative if there is none
     column_of: Array
@@ -51,11 +51,11 @@ class Edges(NamedTuple):
     weights: Array
 
 
-class Outlook(NamedTuple):
+class LookAhead(NamedTuple):
     """A graph with its environments, and one thread's scratch space."""
 
     bank: Array
-    moves: Moves
+    arcs: Arcs
     nodes: Nodes
     environments: Array
     scales: Array
@@ -74,10 +74,10 @@ def pull(out: Array, environment: Array, operators: Array, work: Array) -> None:
 
 
 @helper
-def look_up(moves: Moves, context: int, symbol: int) -> tuple[int, float]:
-    """A symbol's move in a context, and its weight."""
-    entry, weight = find_entry(moves.rows, moves.parents, moves.backoffs, moves.listed, context, symbol)
-    return moves.of_entry[entry], weight * moves.weights[entry]
+def look_up(arcs: Arcs, context: int, symbol: int) -> tuple[int, float]:
+    """A symbol's arc in a context, and its weight."""
+    entry, weight = find_entry(arcs.rows, arcs.parents, arcs.backoffs, arcs.listed, context, symbol)
+    return arcs.of_entry[entry], weight * arcs.weights[entry]
 
 
 @helper
@@ -87,12 +87,12 @@ def find(nodes: Nodes, state: int, item: int) -> int:
 
 
 @helper
-def move_weight(outlook: Outlook, move: int, target: int, state: Array) -> float:
-    """tr(state F) in the scale of the node `target`, F being its environment pulled back through the move."""
-    key = outlook.nodes.states[target] * len(outlook.moves.symbols) + move
-    place = key % len(outlook.effects)
-    effect = outlook.effects[place]
-    if outlook.holders[place] != key:
-        pull(effect, outlook.environments[target], outlook.bank[outlook.moves.operators[move]], outlook.work)
-        outlook.holders[place] = key
+def arc_weight(lookahead: LookAhead, arc: int, target: int, state: Array) -> float:
+    """tr(state F) in the scale of the node `target`, F being its environment pulled back through the arc."""
+    key = lookahead.nodes.states[target] * len(lookahead.arcs.symbols) + arc
+    place = key % len(lookahead.effects)
+    effect = lookahead.effects[place]
+    if lookahead.holders[place] != key:
+        pull(effect, lookahead.environments[target], lookahead.bank[lookahead.arcs.operators[arc]], lookahead.work)
+        lookahead.holders[place] = key
     return dot(state, effect)

@@ -3,9 +3,9 @@
 import re
 from difflib import get_close_matches
 
+from bornlm.acceptors.regex.parser import CLASS, Parser
+from bornlm.acceptors.regex.syntax import OneOf, Tree
 from bornlm.errors import quote
-from bornlm.patterns.parser import CLASS, Parser
-from bornlm.patterns.syntax import OneOf, Tree
 from bornlm.text import TOKEN
 
 _BLANK = r" \t\n\r\f\v"

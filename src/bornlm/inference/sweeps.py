@@ -7,38 +7,38 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.compute.algebra import add, assign, clear, dot, push
-from bornlm.compute.conditional import PLAIN, Edges, pull
 from bornlm.compute.jit import kernel
 from bornlm.compute.threads import in_parallel, share_out, thread_count
-from bornlm.patterns.operators import Operators
+from bornlm.inference.lookahead import PLAIN, Edges, pull
+from bornlm.inference.operators import PreciseOperators
 
 PRODUCT = 10  # the cost of an edge with an operator, in plain edges
 SHARE = 2000  # the cost that is worth a thread
 
-Plan = list[list[Array]]  # steps in turn, each with the rows of each of its threads
+SweepPlan = list[list[Array]]  # steps in turn, each with the rows of each of its threads
 
 
-class Scaled(NamedTuple):
+class ScaledMatrices(NamedTuple):
     """Matrix i is `matrices[i] * exp(scales[i])`, packed. A zero matrix has the scale -inf."""
 
     matrices: Array
     scales: Array
 
     @classmethod
-    def zeros(cls, operators: Operators, count: int) -> "Scaled":
+    def zeros(cls, operators: PreciseOperators, count: int) -> "ScaledMatrices":
         return cls(operators.matrices(count), np.full(count, -np.inf))
 
 
-class Sums:
+class Propagator:
     """Through an operator K, a matrix X goes forward to K^H X K, and backward to K X K^H."""
 
-    def __init__(self, operators: Operators, backward: bool, edges: Edges) -> None:
+    def __init__(self, operators: PreciseOperators, backward: bool, edges: Edges) -> None:
         self.operators, self.edges = operators, edges
-        self._arrays = operators.bank, operators.left, operators.moves.operators, backward, *edges
+        self._arrays = operators.bank, operators.left, operators.arcs.operators, backward, *edges
         products = np.append(0, np.cumsum(edges.slots != PLAIN))[edges.bounds]
         self._costs = np.diff(edges.bounds + (PRODUCT - 1) * products) + 2
 
-    def plan(self, rows: Array, phases: Array) -> Plan:
+    def plan(self, rows: Array, phases: Array) -> SweepPlan:
         """Computes `rows` as if in order, given that neighbours of one phase do not read each other."""
         costs, steps, done = self._costs[rows], [], 0
         if thread_count(costs.sum(), least=SHARE) > 1:
@@ -51,7 +51,7 @@ class Sums:
                 done = stop
         return [step for step in [*steps, [rows[done:]]] if any(map(len, step))]
 
-    def run(self, plan: Plan, source: Scaled, out: Scaled, rescale: bool = True) -> None:
+    def run(self, plan: SweepPlan, source: ScaledMatrices, out: ScaledMatrices, rescale: bool = True) -> None:
         """If `out` is `source`, this is a Gauss-Seidel sweep.
 
         With `rescale` each result gets a matrix of norm 1, and otherwise it keeps the scale that `out` has.
@@ -63,10 +63,10 @@ class Sums:
         for step in plan:
             in_parallel(partial(job, step), len(step))
 
-    def of(self, source: Scaled) -> Scaled:
+    def of(self, source: ScaledMatrices) -> ScaledMatrices:
         """All the rows, as new matrices."""
         count = len(self._costs)
-        out = Scaled.zeros(self.operators, count)
+        out = ScaledMatrices.zeros(self.operators, count)
         self.run(self.plan(np.arange(count), np.zeros(count)), source, out)
         return out
 

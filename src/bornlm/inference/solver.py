@@ -13,9 +13,9 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.errors import BornlmError
-from bornlm.patterns.graph import Stage
-from bornlm.patterns.krylov import gmres
-from bornlm.patterns.sweeps import Plan, Scaled, Sums
+from bornlm.inference.krylov import gmres
+from bornlm.inference.product import Stage
+from bornlm.inference.sweeps import Propagator, ScaledMatrices, SweepPlan
 
 TOLERANCE = 1e-10  # on the change that a sweep makes to a block, relative to that block
 ROUGH = 0.5  # a change below this shows that the sizes are known
@@ -23,31 +23,33 @@ MAX_RESTARTS = 100
 BASIS_BYTES = 3 << 28
 
 
-def solve(sums: Sums, stages: Iterable[Stage], phases: Array, values: Scaled) -> None:
+def solve(propagator: Propagator, stages: Iterable[Stage], phases: Array, values: ScaledMatrices) -> None:
     """Fill in the stages' nodes. What `values` holds for them is the first guess, and the rest is given."""
     inner_scales = np.full(len(values.scales), -np.inf)
     for whole in stages:
         for stage in (*whole.parts, whole):
-            plan = sums.plan(stage.nodes, phases)
-            if stage.cyclic and len(unknowns := sums.read_early(stage.nodes)):
-                _solve_cycle(sums, plan, stage.nodes, unknowns, values, inner_scales)
+            plan = propagator.plan(stage.nodes, phases)
+            if stage.cyclic and len(unknowns := propagator.read_early(stage.nodes)):
+                _solve_cycle(propagator, plan, stage.nodes, unknowns, values, inner_scales)
             else:
-                sums.run(plan, values, values)
+                propagator.run(plan, values, values)
 
 
-def _solve_cycle(sums: Sums, plan: Plan, nodes: Array, unknowns: Array, values: Scaled, inner_scales: Array) -> None:
+def _solve_cycle(
+    propagator: Propagator, plan: SweepPlan, nodes: Array, unknowns: Array, values: ScaledMatrices, inner_scales: Array
+) -> None:
     matrices, scales = values
-    inner, restarts = Scaled(matrices, inner_scales), 0
+    inner, restarts = ScaledMatrices(matrices, inner_scales), 0
 
     def sweep(vector: Array, out: Array) -> None:
         """With every block outside the stage zero, and the scales fixed, a sweep is linear."""
         matrices[unknowns] = vector
-        sums.run(plan, inner, inner, rescale=False)
+        propagator.run(plan, inner, inner, rescale=False)
         np.take(matrices, unknowns, axis=0, out=out, mode="clip")  # the default mode copies twice
 
     for _ in range(len(nodes) + 10 * MAX_RESTARTS):
         guess, guess_scales = matrices[unknowns], scales[unknowns]
-        sums.run(plan, values, values)
+        propagator.run(plan, values, values)
         guess *= np.exp(guess_scales - np.where(scales[unknowns] > -np.inf, scales[unknowns], np.inf))[:, None, None]
         residual = matrices[unknowns]
         residual -= guess

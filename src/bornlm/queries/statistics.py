@@ -8,11 +8,11 @@ from unicodedata import normalize
 import numpy as np
 from numpy import ndarray as Array
 
+from bornlm.acceptors import usable_ids
 from bornlm.errors import BornlmError, whole_number
-from bornlm.patterns.conditioning import Conditioned
-from bornlm.patterns.forward import Forward
-from bornlm.patterns.parser import usable_ids
-from bornlm.patterns.prefixes import Reader
+from bornlm.inference.conditioning import ConditionedModel
+from bornlm.inference.forward import ForwardPass
+from bornlm.inference.prefixes import PrefixExtender
 from bornlm.text import END, Vocabulary
 
 MAX_LENGTH = 100_000
@@ -44,25 +44,25 @@ class Counts:
         return sum(self.symbols.values())
 
 
-def length_distribution(conditioned: Conditioned, max_length: int | None) -> Lengths:
+def length_distribution(conditioned: ConditionedModel, max_length: int | None) -> Lengths:
     """Up to `max_length`, or by default until less than TAIL remains."""
     last = DEFAULT_LENGTH if max_length is None else whole_number("max_length", max_length, 0, MAX_LENGTH)
     probabilities, remaining = np.zeros(last + 1), 1.0
-    for length, row in enumerate(islice(Forward(conditioned).by_position(), last + 1)):
+    for length, row in enumerate(islice(ForwardPass(conditioned).by_position(), last + 1)):
         probabilities[length], remaining = row[END], float(row[END + 1 :].sum())
         if max_length is None and remaining < TAIL:
             return Lengths(probabilities[: length + 1], remaining)
     return Lengths(probabilities, remaining)
 
 
-def expected_counts(conditioned: Conditioned, vocabulary: Vocabulary, among: Iterable[str] | None) -> Counts:
+def expected_counts(conditioned: ConditionedModel, vocabulary: Vocabulary, among: Iterable[str] | None) -> Counts:
     """R[node], the sum of the states of all prefixes that reach it, solves the environments' system run forward.
 
     The symbol v counts tr(R' E) for R taken through v, summed over the nodes, and a pair takes R through both.
     """
     names, usable = vocabulary.names, np.array(usable_ids(vocabulary), np.int64)
     paired = None if among is None else _ids(among, vocabulary)
-    forward, reader = Forward(conditioned), Reader(conditioned)
+    forward, extender = ForwardPass(conditioned), PrefixExtender(conditioned)
     visits = forward.visits()
     counts = forward.flows(np.arange(len(conditioned.graph)), visits)
     if paired is None:
@@ -70,9 +70,9 @@ def expected_counts(conditioned: Conditioned, vocabulary: Vocabulary, among: Ite
 
     ids = np.append(END, paired)
     table = np.zeros((len(ids), len(ids)))
-    table[0] = np.exp(reader.weigh(reader.empty(), ids)[0] - conditioned.log_mass)
+    table[0] = np.exp(extender.weigh(extender.empty(), ids)[0] - conditioned.log_mass)
     for lasts, nodes, states in forward.arrivals(visits, paired, max(1, BLOCK // (len(ids) + visits.matrices[0].size))):
-        shares = np.exp(reader.weigh(reader.enter(nodes, states), ids) - conditioned.log_mass)
+        shares = np.exp(extender.weigh(extender.enter(nodes, states), ids) - conditioned.log_mass)
         present, starts = np.unique(lasts, return_index=True)
         table[np.searchsorted(ids, present)] += np.add.reduceat(shares, starts)
     seconds = [names[w] for w in ids]

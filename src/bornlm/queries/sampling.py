@@ -11,37 +11,37 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.compute.algebra import assign, dot
-from bornlm.compute.conditional import PLAIN, Outlook, move_weight
 from bornlm.compute.jit import helper, kernel
 from bornlm.compute.planes import unpack, zeros
 from bornlm.compute.pure import apply, pick, project, stream, uniform
+from bornlm.inference.conditioning import ConditionedModel, RankedEdges
+from bornlm.inference.lookahead import PLAIN, LookAhead, arc_weight
+from bornlm.inference.product import START
 from bornlm.instrument.sampling import Job, Sampler, pure_states
-from bornlm.patterns.conditioning import Conditioned, Ranking
-from bornlm.patterns.graph import START
 
 
-def match_sampler(conditioned: Conditioned) -> Sampler:
+def match_sampler(conditioned: ConditionedModel) -> Sampler:
     operators, ranking, first = conditioned.operators, conditioned.ranking, conditioned.environments.matrices[START]
     starts = pure_states(unpack(operators.start, operators.memory), unpack(first, operators.memory), np.float64)
 
     def prepare() -> Job:
         scratch = zeros(3, 2, len(operators.start), dtype=np.float64), operators.matrices()
-        return partial(_draw, conditioned.outlook(), ranking, operators.left, *starts, *scratch)
+        return partial(_draw, conditioned.lookahead(), ranking, operators.left, *starts, *scratch)
 
     return Sampler(prepare)
 
 
 @helper
-def _choose(outlook: Outlook, ranking: Ranking, node: int, projector: Array, left: float) -> tuple[int, float]:
+def _choose(lookahead: LookAhead, ranking: RankedEdges, node: int, projector: Array, left: float) -> tuple[int, float]:
     """The edge on which a draw falls, and what is left of the draw, in the scale of the edge's source."""
     edge, last = ranking.bounds[node], left
     if ranking.bounds[node + 1] > edge + 1:
         for candidate in range(ranking.bounds[node], ranking.bounds[node + 1]):
             source, slot = ranking.sources[candidate], ranking.slots[candidate]
             if slot == PLAIN:
-                weight = ranking.shares[candidate] * dot(projector, outlook.environments[source])
+                weight = ranking.shares[candidate] * dot(projector, lookahead.environments[source])
             else:
-                weight = ranking.shares[candidate] * move_weight(outlook, slot, source, projector)
+                weight = ranking.shares[candidate] * arc_weight(lookahead, slot, source, projector)
             if weight > 0:  # if rounding leaves something over, it goes to the last that is possible
                 edge, last = candidate, weight
                 if left < weight:
@@ -52,7 +52,7 @@ def _choose(outlook: Outlook, ranking: Ranking, node: int, projector: Array, lef
 
 @kernel
 def _draw(
-    outlook: Outlook, ranking: Ranking, lefts: Array, starts: Array, start_weights: Array,
+    lookahead: LookAhead, ranking: RankedEdges, lefts: Array, starts: Array, start_weights: Array,
     vectors: Array, projector: Array,
     seed: np.uint64, first: int, max_length: int, out: Array, lengths: Array, cut: Array,
 ) -> tuple[int, int]:  # fmt: skip
@@ -63,16 +63,16 @@ def _draw(
         assign(vector, starts[pick(start_weights, left)], 1.0)
         node, length = np.int64(START), 0
         while True:
-            norm = apply(moved, lefts[outlook.nodes.items[node], 0], vector)
+            norm = apply(moved, lefts[lookahead.nodes.items[node], 0], vector)
             assign(vector, moved, 1 / np.sqrt(norm))
             project(projector, vector)
-            node, move = np.int64(ranking.sources[ranking.bounds[node]]), PLAIN
+            node, arc = np.int64(ranking.sources[ranking.bounds[node]]), PLAIN
             counter, left = uniform(counter)
-            left *= dot(projector, outlook.environments[node])
-            while move == PLAIN:
-                edge, left = _choose(outlook, ranking, node, projector, left)
-                node, move = np.int64(ranking.sources[edge]), ranking.slots[edge]
-            symbol = outlook.moves.symbols[move]
+            left *= dot(projector, lookahead.environments[node])
+            while arc == PLAIN:
+                edge, left = _choose(lookahead, ranking, node, projector, left)
+                node, arc = np.int64(ranking.sources[edge]), ranking.slots[edge]
+            symbol = lookahead.arcs.symbols[arc]
             if symbol == 0 or length == max_length:
                 break
             if used + length == len(out):
@@ -80,14 +80,14 @@ def _draw(
             out[used + length] = symbol
             length += 1
 
-            operators = outlook.bank[outlook.moves.operators[move]]
+            operators = lookahead.bank[lookahead.arcs.operators[arc]]
             for a in range(len(operators)):  # what is left of the draw picks the Kraus index
                 norm = apply(moved, operators[a], vector)
                 if norm > 0:
                     assign(chosen, moved, 1 / np.sqrt(norm))
                     if a + 1 < len(operators):
                         project(projector, chosen)
-                        left -= norm * dot(projector, outlook.environments[node])
+                        left -= norm * dot(projector, lookahead.environments[node])
                         if left < 0:
                             break
             assign(vector, chosen, 1.0)

@@ -3,20 +3,16 @@
 import re
 from abc import ABC, abstractmethod
 
+from bornlm.acceptors import usable_ids
+from bornlm.acceptors.regex.classes import NAME
+from bornlm.acceptors.regex.syntax import Chain, Choice, OneOf, Repeat, Tree
 from bornlm.errors import BornlmError, quote
-from bornlm.patterns.classes import NAME
-from bornlm.patterns.syntax import Chain, Choice, OneOf, Repeat, Tree
 from bornlm.text import UNKNOWN, Vocabulary
 
 MAX_DEPTH = 100
 CLASS = rf"<{NAME}>"
 _REPEAT = r"[*+?]|\{ *(?=[\d,])(\d*) *(?:(,) *(\d*) *)?\}"
 _SHORT_REPEATS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
-
-
-def usable_ids(vocabulary: Vocabulary) -> range:
-    """The symbols that a match can hold: the unknown one only if training saw it."""
-    return range(1, vocabulary.unknown + vocabulary.saw_unknown)
 
 
 class Parser(ABC):

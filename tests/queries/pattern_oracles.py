@@ -87,12 +87,12 @@ def plain(sequence):
 
 
 def accepts(pattern, symbols):
-    automaton, state = pattern.automaton, 0
+    acceptor, state = pattern.acceptor, 0
     for symbol in symbols:
-        state = automaton.table[state, automaton.column_of[pattern.vocabulary.names.index(symbol)]]
+        state = acceptor.table[state, acceptor.column_of[pattern.vocabulary.names.index(symbol)]]
         if state < 0:
             return False
-    return bool(automaton.accepting[state])
+    return bool(acceptor.accepting[state])
 
 
 def renamed(model, *symbols, unit="token"):

@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
+from bornlm.acceptors.regex.pattern import Pattern
+from bornlm.acceptors.regex.syntax import Anchor, Chain, Choice, OneOf, Repeat, Tree
 from bornlm.errors import BornlmError
-from bornlm.patterns.conditioning import Conditioned
-from bornlm.patterns.forward import Forward
-from bornlm.patterns.pattern import Pattern
-from bornlm.patterns.search import Match
-from bornlm.patterns.syntax import Anchor, Chain, Choice, OneOf, Repeat, Tree
+from bornlm.inference.conditioning import ConditionedModel
+from bornlm.inference.forward import ForwardPass
+from bornlm.queries.search import Match
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,12 @@ def gap_positions(pattern: Pattern) -> list[int]:
     return [] if "stretch" in places else [i for i, place in enumerate(places, 1) if place == "gap"]
 
 
-def gap_distributions(conditioned: Conditioned, pattern: Pattern) -> dict[int, dict[str, float]]:
+def gap_distributions(conditioned: ConditionedModel, pattern: Pattern) -> dict[int, dict[str, float]]:
     """Each gap's symbols, most probable first, given both sides and whatever is in the other gaps."""
     positions, names, gaps = set(gap_positions(pattern)), pattern.vocabulary.names, {}
     if not positions:
         return {}
-    rows = Forward(conditioned).by_position()
+    rows = ForwardPass(conditioned).by_position()
     for position, row in zip(range(1, max(positions) + 1), rows, strict=False):
         if position in positions:
             gaps[position] = {names[i]: float(row[i]) for i in np.argsort(-row, kind="stable") if row[i] > 0}

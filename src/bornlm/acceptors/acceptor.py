@@ -1,4 +1,4 @@
-"""Deterministic automata over symbol ids."""
+"""Acceptors: deterministic automata that say which sequences of symbol ids are allowed."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -11,6 +11,8 @@ import numpy as np
 from numpy import ndarray as Array
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
+
+from bornlm.text import Vocabulary
 
 DEAD = -1
 RING_LOOPS = 4
@@ -25,7 +27,7 @@ class Component(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Automaton:
+class Acceptor:
     """State 0 is the start, and symbol w takes state q to `table[q, column_of[w]]`, which may be DEAD."""
 
     table: Array
@@ -36,12 +38,12 @@ class Automaton:
     def __len__(self) -> int:
         return len(self.table)
 
-    def complement(self) -> "Automaton":
+    def complement(self) -> "Acceptor":
         columns = self._usable_columns
         table = self._completed()
         return replace(self, table=np.where(columns, table, DEAD), accepting=np.append(~self.accepting, True))
 
-    def minimal(self) -> "Automaton":
+    def minimal(self) -> "Acceptor":
         """The same language in the fewest states, none of them hopeless. An empty language has no states."""
         table, accepting = self._completed(), np.append(self.accepting, False)
         block_of = _equivalent_states(table, accepting)
@@ -94,6 +96,18 @@ class Automaton:
         """The table with a last row for DEAD."""
         table = np.vstack([self.table, np.full(self.table.shape[1], DEAD)])
         return np.where(table == DEAD, len(self), table)
+
+
+def usable_ids(vocabulary: Vocabulary) -> range:
+    """The symbols that a match can hold: the unknown one only if training saw it."""
+    return range(1, vocabulary.unknown + vocabulary.saw_unknown)
+
+
+def anything(vocabulary: Vocabulary) -> Acceptor:
+    """The acceptor of every sequence."""
+    usable, column_of = usable_ids(vocabulary), np.zeros(len(vocabulary), np.int64)
+    column_of[usable] = 1
+    return Acceptor(np.array([[DEAD, 0]], np.int32), np.array([True]), column_of, usable)
 
 
 def _components(sources: Array, targets: Array, distances: Array) -> list[Component]:

@@ -1,8 +1,8 @@
-"""Each context's sum over all symbols, as a circuit of about the size of the routes, in which nothing is subtracted.
+"""Each context's sum over all symbols, as a graph with about one edge an entry, in which nothing is subtracted.
 
-    S[c] = sum over w of weight(c, w) * T[move(c, w)]
+    S[c] = sum over w of weight(c, w) * T[arc(c, w)]
 
-An entry that makes its parent's move, with at least the backed-off weight, only adds its excess to the parent's sum
+An entry that has its parent's arc, with at least the backed-off weight, only adds its excess to the parent's sum
 times the back-off weight. Any other *replaces* the parent's entry. To subtract that one would lose a sum that is far
 smaller than it, so a parent keeps the entries that some child replaces out of its *rest*, in a tree of partial sums.
 The child takes the rest, and the few branches that cover what it does not replace.
@@ -13,52 +13,55 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.compute.conditional import PLAIN, Edges, Moves
+from bornlm.inference.lookahead import PLAIN, Arcs, Edges
 from bornlm.instrument.routes import Routes
 
 BRANCHES = 4
 BATCHES = 4
 
 
-class Circuit(NamedTuple):
-    """Its *items* are, in order, each context's E = left S left^H, each context's S, each move's T = X E[target] X^H,
+class SumGraph(NamedTuple):
+    """Its *items* are, in order, each context's E = left S left^H, each context's S, each arc's T = X E[target] X^H,
     and the rests and branches. Those other than E and T are *sums*.
 
-    A sum's edge to a T has the move as its slot. If no other sum reads that T, a graph leads the edge straight to E.
+    A sum's edge to a T has the arc as its slot. If no other sum reads that T, a graph leads the edge straight to E.
     """
 
     edges: Edges
-    shared: Array  # for each move, whether it is read through its T
+    shared: Array  # for each arc, whether it is read through its T
     levels: Array  # an item reads only lower levels, except that a sum reads E and T, which are the highest
     batches: Array  # an item reads only its own batch and batch 0, with the same exception
     summing: Array  # whether each item is a sum
     pieces: int  # the most terms into which one symbol's weight is split
 
 
-def build_circuit(routes: Routes, moves: Moves) -> Circuit:
-    contexts, count = len(routes.parents), len(moves.symbols)
+def build_sum_graph(routes: Routes, arcs: Arcs) -> SumGraph:
+    contexts, count = len(routes.parents), len(arcs.symbols)
     depths, batches = _depths_and_batches(routes.parents)
-    builder = _Builder(routes, 2 * contexts + moves.of_entry, 2 * contexts + count)
+    builder = _Builder(routes, 2 * contexts + arcs.of_entry, 2 * contexts + count)
     rows, sources, weights = (np.concatenate(part) for part in zip(*builder.edges, strict=True))
     rows, sources, weights = rows[weights > 0], sources[weights > 0], weights[weights > 0]
 
     terms, everywhere = 2 * contexts + np.arange(count), np.arange(contexts)
-    shared, move = np.bincount(sources, minlength=builder.size)[terms] > 1, sources - 2 * contexts
-    slots = np.where((move >= 0) & (move < count), move, PLAIN)
+    shared, arc = np.bincount(sources, minlength=builder.size)[terms] > 1, sources - 2 * contexts
+    slots = np.where((arc >= 0) & (arc < count), arc, PLAIN)
     edges = edges_of(
         builder.size,
         np.concatenate([rows, everywhere, terms]),
-        np.concatenate([sources, contexts + everywhere, moves.targets]),
+        np.concatenate([sources, contexts + everywhere, arcs.targets]),
         np.concatenate([slots, PLAIN - 1 - everywhere, np.arange(count)]),
         np.concatenate([weights, np.ones(contexts + count)]),
     )
-    height = len(builder.owners) - 1
+    height = len(builder.item_contexts) - 1
     top = height + 2 * depths.max() + 2
     levels = [np.full(contexts, top), height + 2 * depths + 1, np.full(count, top + 1)]
-    levels += [height + 2 * depths[builder.owners[0]], np.repeat(np.arange(height), list(map(len, builder.owners[1:])))]
+    levels += [
+        height + 2 * depths[builder.item_contexts[0]],
+        np.repeat(np.arange(height), list(map(len, builder.item_contexts[1:]))),
+    ]
     level = np.concatenate(levels)
-    owners = np.concatenate([everywhere, everywhere, moves.targets, *builder.owners])
-    return Circuit(edges, shared, level, batches[owners], level < top, int(depths.max()) + 1)
+    item_contexts = np.concatenate([everywhere, everywhere, arcs.targets, *builder.item_contexts])
+    return SumGraph(edges, shared, level, batches[item_contexts], level < top, int(depths.max()) + 1)
 
 
 def edges_of(count: int, rows: Array, sources: Array, slots: Array, weights: Array) -> Edges:
@@ -73,11 +76,11 @@ class _Builder:
 
     def __init__(self, routes: Routes, terms: Array, size: int) -> None:
         self.edges: list[tuple[Array, Array, Array]] = []
-        self.owners: list[Array] = []  # the contexts of the rests, and then of each level of branches
+        self.item_contexts: list[Array] = []  # the contexts of the rests, and then of each level of branches
         self.size, self._backoffs = size, routes.backoffs
-        owner, shorter, contexts = routes.contexts, routes.shorter, len(routes.parents)
+        context_of, shorter, contexts = routes.contexts, routes.shorter, len(routes.parents)
 
-        excess = routes.weights - np.where(shorter < 0, 0, routes.backoffs[owner] * routes.weights[shorter])
+        excess = routes.weights - np.where(shorter < 0, 0, routes.backoffs[context_of] * routes.weights[shorter])
         replacing = (shorter >= 0) & ((terms != terms[shorter]) | (excess < 0))
         fresh = np.flatnonzero(replacing)
         while len(fresh):  # an entry that is replaced must hold its symbol's whole weight
@@ -86,32 +89,35 @@ class _Builder:
             replacing[fresh] = True
         replacers = np.bincount(shorter[replacing], minlength=len(terms))
         apart, kept = np.flatnonzero(replacers), replacers == 0
-        apart = apart[np.lexsort((-replacers[apart], owner[apart]))]  # what is often replaced shares a branch
+        apart = apart[np.lexsort((-replacers[apart], context_of[apart]))]  # what is often replaced shares a branch
 
         self._totals = totals = contexts + np.arange(contexts)
         self._rests = rests = totals.copy()
-        split, children = np.unique(owner[apart]), np.flatnonzero(routes.parents >= 0)
+        split, children = np.unique(context_of[apart]), np.flatnonzero(routes.parents >= 0)
         rests[split] = self._new_items(split)
-        replaces, parents = np.bincount(owner[replacing], minlength=contexts)[children] > 0, routes.parents[children]
+        replaces, parents = (
+            np.bincount(context_of[replacing], minlength=contexts)[children] > 0,
+            routes.parents[children],
+        )
         self.edges += [
             (totals[split], rests[split], np.ones(len(split))),
-            (rests[owner[kept]], terms[kept], np.where(replacing, routes.weights, excess)[kept]),
+            (rests[context_of[kept]], terms[kept], np.where(replacing, routes.weights, excess)[kept]),
             (rests[children], np.where(replaces, rests[parents], totals[parents]), routes.backoffs[children]),
         ]
         place = np.zeros(len(terms), np.int64)
         place[apart] = np.arange(len(apart))
-        readers = owner[replacing].astype(np.int64)
-        self._grow_trees(owner[apart], terms[apart], routes.weights[apart], readers, place[shorter[replacing]])
+        readers = context_of[replacing].astype(np.int64)
+        self._grow_trees(context_of[apart], terms[apart], routes.weights[apart], readers, place[shorter[replacing]])
 
-    def _new_items(self, owners: Array) -> Array:
-        self.owners.append(owners)
-        self.size += len(owners)
-        return np.arange(self.size - len(owners), self.size)
+    def _new_items(self, contexts: Array) -> Array:
+        self.item_contexts.append(contexts)
+        self.size += len(contexts)
+        return np.arange(self.size - len(contexts), self.size)
 
-    def _grow_trees(self, owners: Array, items: Array, weights: Array, children: Array, omitted: Array) -> None:
-        """All the trees' leaves, by owner; context `children[i]` takes its parent's but for `omitted[i]`."""
+    def _grow_trees(self, contexts: Array, items: Array, weights: Array, children: Array, omitted: Array) -> None:
+        """All the trees' leaves, by context; context `children[i]` takes its parent's but for `omitted[i]`."""
         while count := len(items):
-            firsts = np.searchsorted(owners, owners)
+            firsts = np.searchsorted(contexts, contexts)
             leading = (np.arange(count) - firsts) % BRANCHES == 0
             branch, starts = np.cumsum(leading) - 1, np.flatnonzero(leading)
 
@@ -124,11 +130,11 @@ class _Builder:
             self.edges.append((self._rests[readers], items[members], self._backoffs[readers] * weights[members]))
 
             goes_on = np.bincount(firsts)[firsts[starts]] > BRANCHES  # otherwise the branch is its tree's top
-            sums = self._totals[owners[starts]]
-            owners = owners[starts[goes_on]]
-            sums[goes_on] = self._new_items(owners)
+            sums = self._totals[contexts[starts]]
+            contexts = contexts[starts[goes_on]]
+            sums[goes_on] = self._new_items(contexts)
             self.edges.append((sums[branch], items, weights))
-            items, weights = sums[goes_on], np.ones(len(owners))
+            items, weights = sums[goes_on], np.ones(len(contexts))
             children, omitted = children[goes_on[touched]], (np.cumsum(goes_on) - 1)[touched[goes_on[touched]]]
 
 
