@@ -156,30 +156,6 @@ def test_a_stopped_run_spares_the_old_file_and_resumes(command, how):
     assert Path("model").read_bytes() == Path("unbroken").read_bytes()
 
 
-LEXICON = [f"{word}{i} {' '.join(word)}" for i, word in enumerate(WORDS)]
-
-
-@pytest.mark.parametrize(
-    ("lines", "flags", "message"),
-    [
-        ([f"{word} {i}" for i, word in enumerate(sorted(set(WORDS)))], ["--unit", "char"], "--counts 2"),
-        ([f"{word.title()} {word}" for word in sorted(set(WORDS))], [], "--ids --unit char"),
-        ([*LEXICON, "rome r o m # place, italian"], ["--ids"], "comment"),
-        ([line.replace(" ", " 1.0 ", 1) for line in LEXICON], ["--ids"], "probability"),
-        ([*LEXICON, "two words\tt a"], ["--ids"], "--column"),
-    ],
-)
-def test_lexicons_with_more_than_symbols_are_not_misread(command, lines, flags, message):
-    result = command("train", write("lexicon", lines), *flags, "-o", "model")
-    assert result.status == 1
-    assert message in result.err
-
-
-def test_the_library_checks_lines_too():
-    with pytest.raises(bornlm.BornlmError, match=r"table with tabs.*read_corpus"):
-        bornlm.train([line.replace(" ", "\t", 1) for line in LEXICON])
-
-
 def test_an_empty_file_excludes_nothing(command, model):
     assert command("sample", model, "--seed", 1, "--exclude", write("none", [])) == command(
         "sample", model, "--seed", 1

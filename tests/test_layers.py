@@ -8,7 +8,7 @@ PACKAGE = Path(__file__).parents[1] / "src/bornlm"
 # Each imports only from those before it.
 LAYERS = [
     *("errors", "notes", "choices", "extras", "compute", "text", "storage", "instrument", "appendix"),
-    *("acceptors", "inference", "queries"),
+    *("acceptors", "inference", "queries", "exclusion"),
     *("evaluation", "generation", "model_file", "model", "custom", "training", "nn", "rewrite", "speech", "views"),
     *("__init__", "cli", "__main__"),
 ]

@@ -23,6 +23,8 @@ def whole_number(name: str, value: object, least: int, most: int = 2**63 - 1) ->
 
 
 def source_name(source: Source) -> str:
+    if not isinstance(source, str | os.PathLike) or "\0" in str(source):
+        raise BornlmError(f'expected the path of a file, or "-" for standard input, not {source!r:.40}')
     return "standard input" if os.fspath(source) == "-" else os.fspath(source)
 
 

@@ -12,10 +12,11 @@ from bornlm import model_file, storage
 from bornlm.appendix import Unitaries
 from bornlm.errors import BornlmError, whole_number
 from bornlm.evaluation import Evaluation, sequence_totals
+from bornlm.exclusion import excluded_lines, respell
 from bornlm.generation import sample_blocks
 from bornlm.instrument import Instrument, scoring
 from bornlm.instrument.sampling import Sampler, plain_sampler
-from bornlm.text import END, Corpus, Vocabulary, make_corpus
+from bornlm.text import Corpus, Vocabulary, make_corpus, report_unseen, spelling_mismatch
 
 if TYPE_CHECKING:  # otherwise imported by the first query, so that scoring starts without it
     from bornlm.acceptors.regex import Classes, Pattern
@@ -109,9 +110,9 @@ class LanguageModel:
         max_length: int | None,
     ) -> Iterator[list[str]]:
         """`sample`, a block of lines at a time."""
-        known = encode(exclude, self.vocabulary, keep_empty=False)
-        offsets = known.offsets - np.arange(len(known) + 1)
-        excluded = set(self.vocabulary.decode(known.symbols[known.symbols != END], offsets))
+        words = exclude if isinstance(exclude, Corpus) else respell(exclude, self.vocabulary)
+        words = encode(words, self.vocabulary, keep_empty=False)
+        excluded = excluded_lines(words, self.next_probabilities()) if len(words) else set()
         longest = max(100, 10 * self.training.get("longest", 1000))
         if pattern is None:
             sampler = self._sampler
@@ -208,7 +209,10 @@ def load(path: storage.PathLike) -> LanguageModel:
 
 def encode(sequences: Sequences, vocabulary: Vocabulary, keep_empty: bool) -> Corpus:
     if not isinstance(sequences, Corpus):
-        return make_corpus(sequences, vocabulary=vocabulary, keep_empty=keep_empty)
+        corpus = make_corpus(sequences, vocabulary=vocabulary, keep_empty=keep_empty)
+        if spelling_mismatch(corpus.unseen, vocabulary):
+            report_unseen(corpus.unseen, vocabulary, "the sequences", may_refuse=False)
+        return corpus
     if sequences.vocabulary != vocabulary:
         raise BornlmError("the corpus has another vocabulary; pass the model's to read_corpus(vocabulary=...)")
     return sequences

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, BornlmWarning
 from bornlm.text import Layout, Vocabulary, read_chunks, read_corpus, read_lines
 
 ABC = Vocabulary(("a", "b", "c"), "token")
@@ -75,8 +75,8 @@ def test_pautomac(read, name):
     ("content", "name", "message"),
     [
         ("a b\né b\n".encode("latin-1"), "t.txt", "t.txt, line 2: byte 0xe9 is not UTF-8"),
-        ("a b\n".encode("utf-16"), "t.txt", "line 1: .* not UTF-8"),
-        ("a b\n".encode("utf-16-le"), "t.txt", "line 1: .* not UTF-8"),
+        ("a b\n".encode("utf-16"), "t.txt", "t.txt is in UTF-16"),
+        ("a b\n".encode("utf-16-be"), "t.txt", "t.txt is in UTF-16"),
         (b"a b\n" * 200_000 + b"\xff", "t.txt", "line 200001: .* not UTF-8"),
         (gzip.compress(b"a b\n" * 99, mtime=0)[:-9], "t.gz", "not a complete gzip file"),
         ("a b\n", "t.gz", "not a complete gzip file"),
@@ -105,12 +105,12 @@ def test_unreadable_paths(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ({"ids": True, "column": 2}, "--column .* cannot go with --ids"),
-        ({"ids": True, "format": "csv"}, "--ids means"),
-        ({"format": "fasta", "counts": "n"}, "--counts .* cannot go with --format fasta"),
-        ({"log_counts": True}, "needs --counts"),
-        ({"column": "0"}, "numbered from 1"),
-        ({"format": "xlsx"}, "--format is one of"),
+        ({"ids": True, "column": 2}, "`column` .* cannot go with `ids=True`"),
+        ({"ids": True, "format": "csv"}, "`ids=True` cannot go with"),
+        ({"format": "fasta", "counts": "n"}, "`counts` .* cannot go with `format=.fasta"),
+        ({"log_counts": True}, "needs `counts`"),
+        ({"column": "0"}, "number from 1"),
+        ({"format": "xlsx"}, "`format` is one of"),
     ],
 )
 def test_contradictory_flags(flags, message):
@@ -120,12 +120,13 @@ def test_contradictory_flags(flags, message):
 
 def test_score_gets_every_row_and_eval_does_not(write, spell):
     path = write("u1 a b\n\nu2 z <unk> c\n")
-    (chunk,) = read_chunks(path, Layout(ids=True), ABC, every_row=True)
+    with pytest.warns(BornlmWarning, match=r'1 of 5 symbols is unknown to the model \("z"\)'):
+        (chunk,) = read_chunks(path, Layout(ids=True), ABC, every_row=True)
+        (filled,) = read_chunks(path, Layout(ids=True), ABC, every_row=False)
     assert chunk.header == ("id", "text")
     assert chunk.fields == [("u1", "a b"), ("", ""), ("u2", "z <unk> c")]
     assert spell(chunk.corpus) == [["a", "b"], [], ["<unk>", "<unk>", "c"]]
-    (chunk,) = read_chunks(path, Layout(ids=True), ABC, every_row=False)
-    assert [fields[0] for fields in chunk.fields] == ["u1", "u2"]
+    assert [fields[0] for fields in filled.fields] == ["u1", "u2"]
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def test_a_quote_in_a_tsv_is_a_symbol(read):
 
 
 @pytest.mark.parametrize(("delimiter", "name"), [("\t", "t.tsv"), (",", "t.csv"), (";", "t.csv")])
-@given(rows=st.lists(st.tuples(st.text('a ",;\n'), st.text('b ",;\t'), st.just("-1.5")), max_size=5))
+@given(rows=st.lists(st.tuples(st.text('a ",;'), st.text('b ",;\t'), st.just("-1.5")), max_size=5))
 def test_what_csv_writer_wrote_reads_back(tmp_path_factory, delimiter, name, rows):
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows([("note", "text", "logprob"), *rows])
@@ -68,23 +68,23 @@ def test_very_long_cell(write):
         (
             "s,n\na b,1\nb a,n/a\n",
             {"column": "s", "counts": "n"},
-            't.csv, line 3: count "n/a" is not a number',
+            't.csv, line 3: the count is "n/a", not a finite number',
         ),
-        ("s,n\na b,nan\n", {"column": "s", "counts": "n"}, "not a number"),
+        ("s,n\na b,nan\n", {"column": "s", "counts": "n"}, "not a finite number"),
         ("s,n\na b,-1\n", {"column": "s", "counts": "n"}, "is negative"),
         ("s,n\na b,0\n", {"column": "s", "counts": "n"}, "every count is zero"),
         ('s,n\na b,"1,200"\n', {"column": "s", "counts": "n"}, "ambiguous"),
         ("s;n\na b;1.200\n", {"column": "s", "counts": "n"}, "ambiguous"),
-        ("s,n\na b,1\n", {}, "has 2 columns .* --column"),
-        ("s,n\na b,1\n", {"column": "ipa"}, 'not among its columns, which are "s", "n"'),
+        ("s,n\na b,1\n", {}, "has 2 columns .* `column`"),
+        ("s,n\na b,1\n", {"column": "ipa"}, 'asks for column "ipa", but the columns are "s", "n"'),
         ("s,s\na b,1\n", {"column": "s"}, "2 columns are named s"),
         ("s,n\na b,1\na, b,1\n", {"column": "s"}, "line 3: 3 cells in a table of 2"),
         ("n,s\n1,a b\n2\n", {"column": "s"}, "line 3: column 2 is missing"),
         ('n,s\n1,"a b\n2,b a\n', {"column": "s"}, "line 2: not valid CSV"),
         ("a,b;c\nd,e;f\n", {"column": 1}, "both commas and semicolons"),
-        ("word,ipa\nab,a b\nba,b a\n", {"column": 2}, "line 1: .* --header"),
-        ("Wort,Lautschrift\nab,a b\nba,b a\n", {"column": 2}, "--header"),
-        ("x y,wie oft\na b,1\nb a,2\n", {"column": 1}, "--header"),
+        ("word,ipa\nab,a b\nba,b a\n", {"column": 2}, "line 1: .* `header=True`"),
+        ("Wort,Lautschrift\nab,a b\nba,b a\n", {"column": 2}, "`header=True`"),
+        ("x y,wie oft\na b,1\nb a,2\n", {"column": 1}, "`header=True`"),
         ("My list,\na b,x\nb a,y\n", {"column": 1}, "header or title"),
     ],
 )

@@ -21,7 +21,7 @@ def _column(meaning: str) -> Any:
 
 _LAYOUT_OPTIONS = {
     "format": Annotated[Format | None, Option(help="The input format. [default: by extension, else text]")],
-    "ids": Annotated[bool, Option("--ids", help="Each line starts with an id, as in Kaldi's `text`.")],
+    "ids": Annotated[bool, Option("--ids", help="Each line starts with an id or a word, as in Kaldi's files.")],
     "column": _column("The TSV or CSV column with the sequences: a name, or a number from 1."),
     "header": Annotated[bool, Option("--header", help="Skip a header, when columns are given by number.")],
     "counts": _column("The column that says how many times each row counts."),

@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 from bornlm.cli.options import ModelPath
 from bornlm.cli.output import note
 from bornlm.cli.saving import check_output
+from bornlm.text import make_corpus, report_unseen
 
 app = Typer(help="Draw a picture of a model. Needs the plot extra.", rich_markup_mode=None)
 
@@ -31,7 +32,13 @@ def sequence(
     """Each symbol's surprisal, and the entropy of the memory between symbols."""
     from bornlm.views import plot_sequence
 
-    _save(plot_sequence, model_path, output, text)
+    def draw(model: Any, text: str) -> Any:
+        figure = plot_sequence(model, text)
+        unseen = make_corpus([text], vocabulary=model.vocabulary).unseen
+        report_unseen(unseen, model.vocabulary, "the sequence", may_refuse=False)
+        return figure
+
+    _save(draw, model_path, output, text)
 
 
 @app.command()

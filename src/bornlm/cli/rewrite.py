@@ -11,7 +11,8 @@ from bornlm.cli.output import decimals, note, print_columns, print_header, print
 from bornlm.cli.saving import check_output, checkpoint_of, finish
 from bornlm.errors import BornlmError
 from bornlm.text import Layout, read_rows, source_name
-from bornlm.text.pairs import TableFormat, read_pairs
+from bornlm.text.readers.layout import TableFormat
+from bornlm.text.readers.pairs import read_pairs
 
 if TYPE_CHECKING:
     from bornlm.rewrite import Result, Transducer
@@ -90,7 +91,7 @@ def apply(
     model, refused = _load(model_path, backwards), False
     for index, rows in enumerate(read_rows(file, layout, every_row=True)):
         results = model.best(rows.texts, 1 if best is None else best)
-        ids = [fields[0] for fields in rows.fields] if layout.format_of(file) == "kaldi" else None
+        ids = [fields[0] for fields in rows.fields] if layout.format_of(file) in ("kaldi", "lexicon") else None
         for row, (line, text) in enumerate(zip(rows.line_numbers, rows.texts, strict=True)):
             problem = results[row].refusal
             if "\t" in text.strip():

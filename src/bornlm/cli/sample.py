@@ -8,7 +8,9 @@ import bornlm
 from bornlm.cli.options import ModelPath, with_layout
 from bornlm.cli.output import print_lines
 from bornlm.cli.queries import ClassFile, Invert, PatternOption, optional
-from bornlm.text import Layout, read_corpus
+from bornlm.exclusion import respell
+from bornlm.text import Corpus, Layout, Vocabulary, report_unseen, source_name
+from bornlm.text.from_files import read_checked_rows
 
 
 @with_layout()
@@ -21,8 +23,8 @@ def sample(
     seed: Annotated[int | None, Option(help="Repeat the same draws. [default: random]")] = None,
     unique: Annotated[bool, Option("--unique", help="Print no sequence twice.")] = False,
     exclude: Annotated[
-        str | None,
-        Option(metavar="FILE", help="Print none of these sequences. The input options apply to it."),
+        list[str] | None,
+        Option(metavar="FILE", help="Print none of these sequences. Repeat it for more files; input options apply."),
     ] = None,
     max_length: Annotated[
         int | None,
@@ -33,7 +35,14 @@ def sample(
 ) -> None:
     """Print random sequences from a model, one a line."""
     model = bornlm.load(model_path)
-    known = () if exclude is None else read_corpus(exclude, layout, vocabulary=model.vocabulary, may_be_empty=True)
+    known = _read_word_lists(exclude, layout, model.vocabulary) if exclude else ()
     given = optional(model, pattern, classes, invert)
     for lines in model.sample_blocks(n, pattern=given, seed=seed, unique=unique, exclude=known, max_length=max_length):
         print_lines(lines)
+
+
+def _read_word_lists(files: list[str], layout: Layout, vocabulary: Vocabulary) -> Corpus:
+    blocks = (rows for file in files for rows in read_checked_rows(file, layout, None, vocabulary))
+    corpus = respell((text for rows in blocks for text in rows.texts), vocabulary)
+    report_unseen(corpus.unseen, vocabulary, " and ".join(map(source_name, files)))
+    return corpus

@@ -9,7 +9,7 @@ from bornlm.rewrite.paper.model import PaperTransducer
 from bornlm.rewrite.paper.preparation import Preparation
 from bornlm.rewrite.routed.model import RoutedTransducer
 from bornlm.rewrite.transducer import Output, Result, Transducer
-from bornlm.text.pairs import read_pairs
+from bornlm.text.readers.pairs import read_pairs
 
 if TYPE_CHECKING:
     from bornlm.rewrite.trainer import train

@@ -10,12 +10,11 @@ from numpy import ndarray as Array
 
 from bornlm.errors import BornlmError
 from bornlm.text import END, TOKEN, UNKNOWN, Vocabulary
+from bornlm.text.markers import check_no_markers, drop_markers
 
 Sentence = str | Sequence[str]
 Words = tuple[str, ...]
 Pair = tuple[Sentence, Sentence]
-
-_MARKERS = frozenset({"<s>", "</s>"})
 
 
 class EncodedPairs(NamedTuple):
@@ -38,11 +37,8 @@ def words_of(sentence: Sentence) -> Words:
         line = sentence if isinstance(sentence, str) else " ".join(sentence)
     except TypeError:
         raise BornlmError(f"a sentence is a str or a list of str, not {sentence!r:.40}") from None
-    words = TOKEN.findall(line if line.isascii() else normalize("NFC", line.replace("\ufeff", "")))
-    if "s>" in line:
-        kept = [index for index, word in enumerate(words) if word not in _MARKERS]
-        words = words[kept[0] : kept[-1] + 1] if kept else []
-    return tuple(words)
+    line = line if line.isascii() else normalize("NFC", line.replace("\ufeff", ""))
+    return tuple(TOKEN.findall(drop_markers(line)))
 
 
 def word_pairs(pairs: Iterable[Pair]) -> list[tuple[Words, Words]]:
@@ -55,8 +51,7 @@ def word_pairs(pairs: Iterable[Pair]) -> list[tuple[Words, Words]]:
         source, target = map(words_of, pair)
         if not source or not target:
             raise BornlmError(f"pair {number} has an empty {'target' if source else 'source'}")
-        if not _MARKERS.isdisjoint(source + target):
-            raise BornlmError(f"pair {number}: <s> and </s> are reserved for a sentence's edges")
+        check_no_markers(" ".join(source + target), f"pair {number}")
         found.append((source, target))
     if not found:
         raise BornlmError("there are no pairs")

@@ -7,11 +7,12 @@ from itertools import pairwise, repeat
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, quote
 from bornlm.extras import require
 from bornlm.speech.nbest import NBest
 from bornlm.speech.rescoring import ScoredLists
 from bornlm.text import TOKEN, split_lines
+from bornlm.text.markers import check_no_markers, drop_markers
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,10 @@ class ErrorMeasure:
     characters: bool = False
 
     def split(self, text: str) -> list[str]:
-        words = text.split() if text.isprintable() else TOKEN.findall(text)
         if "s>" in text:
-            words = [word for word in words if word not in ("<s>", "</s>")]
+            text = drop_markers(text)
+            check_no_markers(text, quote(text))
+        words = text.split() if text.isprintable() else TOKEN.findall(text)
         if self.symbol_map:
             words = list(filter(None, map(self.symbol_map.get, words, words)))
         return list(" ".join(words)) if self.characters else words

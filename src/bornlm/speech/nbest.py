@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,11 @@ from numpy import ndarray as Array
 from numpy.typing import ArrayLike
 
 from bornlm.errors import BornlmError, error_at, quote
-from bornlm.speech.columns import Column, parse_costs, read_columns
 from bornlm.speech.references import read_keyed
-from bornlm.text import TOKEN, Format, Source, source_name, split_lines
+from bornlm.text import TOKEN, Source, source_name, split_lines
+from bornlm.text.readers.layout import Column, TableFormat
+from bornlm.text.readers.numbers import decimal_marks, parse_numbers
+from bornlm.text.readers.tables import HEAD, open_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +31,11 @@ class NBest:
     @classmethod
     def of(cls, ids: Sequence[str], costs: ArrayLike, texts: Sequence[str], name: str = "the lists") -> "NBest":
         """From an utterance id, a cost and a text for each hypothesis. An utterance's rows need not be adjacent."""
-        values = np.asarray(costs, float)
+        try:
+            values, ids, texts = np.asarray(costs, float), list(ids), list(texts)
+            "".join(ids + texts)
+        except (TypeError, ValueError):
+            raise BornlmError(f"{name}: give a list of ids as str, one of costs, and one of texts as str") from None
         if values.shape != (len(ids),) or len(texts) != len(ids):
             raise BornlmError(f"{name}: {len(ids)} ids, {values.size} costs and {len(texts)} texts do not pair up")
         if not len(ids):
@@ -56,13 +63,14 @@ def read_nbest(
     id_column: Column = "id",
     text_column: Column = "text",
     costs: Mapping[Column, float] | None = None,
-    format: Format | None = None,
+    format: TableFormat | None = None,
     header: bool = False,
 ) -> NBest:
     """A TSV or CSV with a row for each hypothesis. Its cost is the sum of the columns in `costs`, by their weights."""
     weights = _finite(costs or {"cost": 1.0})
-    wanted = [("--id-column", id_column), ("--text-column", text_column), *(("--cost", name) for name in weights)]
-    numbers, (ids, texts, *columns) = read_columns(source, wanted, format, header)
+    wanted = [("id_column", id_column), ("text_column", text_column), *(("costs", name) for name in weights)]
+    table = open_table(source, wanted, format, header)
+    numbers, (ids, texts, *columns) = table.columns()
     ids = [utterance.strip() for utterance in ids]
     for utterance in dict.fromkeys(ids):
         if not (TOKEN.fullmatch(utterance) and utterance.isprintable()):
@@ -70,7 +78,8 @@ def read_nbest(
             raise error_at(source, numbers[ids.index(utterance)], f"the id {problem}")
     total = np.zeros(len(ids))
     for (name, weight), cells in zip(weights.items(), columns, strict=True):
-        total += weight * parse_costs(cells, numbers, ids, "cost" if name == "cost" else f"cost ({name})", source)
+        meaning = "cost" if name == "cost" else f"cost ({name})"
+        total += weight * _parse_costs(cells, numbers, ids, meaning, source, table.delimiter)
     return NBest.of(ids, total, texts, source_name(source))
 
 
@@ -96,18 +105,30 @@ def read_kaldi_nbest(folder: Source, *, acoustic_scale: float = 1.0, lm_scale: f
                 key = next(key for key in (*hypotheses, *costs) if key not in costs or key not in hypotheses)
                 lacking, other = (text_path, path) if key in costs else (path, text_path)
                 raise BornlmError(f"{lacking} has no line for {key}, which is in {other}")
-            rows = list(map(costs.__getitem__, hypotheses))
-            total += scale * parse_costs([r[1] for r in rows], [r[0] for r in rows], list(hypotheses), "cost", path)
+            numbers, cells = [costs[key][0] for key in hypotheses], [costs[key][1] for key in hypotheses]
+            total += scale * _parse_costs(cells, numbers, list(hypotheses), "cost", path, " ")
     return NBest.of(ids, total, [text for _, text in hypotheses.values()], str(text_path))
 
 
+def _parse_costs(
+    cells: list[str], lines: list[int], ids: list[str], name: str, source: Source, delimiter: str
+) -> Array:
+    def describe(row: int) -> str:
+        return f"{source_name(source)}, line {lines[row]}: the {name} of {quote(ids[row])}"
+
+    return parse_numbers(cells, decimal_marks(cells[:HEAD], delimiter), describe)
+
+
 def _archive(folder: Source, name: str) -> Path:
+    source_name(folder)  # refuses what is no path
     plain, packed = Path(folder) / name, Path(folder) / f"{name}.gz"
     return packed if packed.exists() and not plain.exists() else plain
 
 
 def _finite(weights: Mapping[Column, float]) -> Mapping[Column, float]:
+    if not isinstance(weights, Mapping):
+        raise BornlmError(f'`costs` maps each column to its weight, as in {{"cost": 1}}, not {weights!r:.40}')
     for name, weight in weights.items():
-        if not math.isfinite(weight):
+        if not isinstance(weight, Real) or not math.isfinite(weight):
             raise BornlmError(f"the weight of {name} must be a finite number, not {weight}")
     return weights

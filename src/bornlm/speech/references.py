@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 
 from bornlm.errors import BornlmError, error_at, quote
-from bornlm.speech.columns import read_columns
 from bornlm.text import TOKEN, Layout, Source, read_lines, read_rows, source_name
-from bornlm.text.layout import TABLES
+from bornlm.text.readers.headers import has_names
+from bornlm.text.readers.layout import TABLES, format_by_name
+from bornlm.text.readers.tables import is_blank, open_table
 
 # For each key, its line's number and the rest of that line.
 Keyed = dict[str, tuple[int, str]]
@@ -20,15 +21,16 @@ def read_keyed(source: Source) -> Keyed:
 
 def read_references(source: Source) -> dict[str, str]:
     """Lines of `id text`; or, by its extension, a table with the columns `id` and `text`, or with just two."""
-    format = Layout().format_of(source)
+    format = format_by_name(source)
     if format not in TABLES:
         keyed = read_keyed(source)
     else:
-        head = next(read_rows(source, Layout(format, column=1))).fields
-        named = any({"id", "text"} <= {cell.strip().casefold() for cell in row} for row in head[:20])
-        if not named and (any("".join(row[2:]).strip() for row in head) or (head and len(head[0]) < 2)):
+        head = [cells for _, cells in open_table(source, [("id", 1)], format).head]
+        named = any(has_names(cells, ["id", "text"]) for cells in head[:20])
+        if not named and not all(is_blank(cells[2:]) for cells in head):
             raise BornlmError(f"{source}: a table of references has just two columns, or ones named id and text")
-        numbers, (ids, texts) = read_columns(source, [("id", "id" if named else 1), ("text", "text" if named else 2)])
+        wanted = [("references", "id" if named else 1), ("references", "text" if named else 2)]
+        numbers, (ids, texts) = open_table(source, wanted).columns()
         keyed = _by_key(zip(numbers, zip(map(str.strip, ids), texts, strict=True), strict=True), source)
     return {key: text for key, (_, text) in keyed.items()}
 
@@ -47,10 +49,9 @@ def read_symbol_map(source: Source, from_column: int = 1, to_column: int | None 
     A symbol with nothing in the target column maps to "", which deletes it.
     """
     where = source_name(source)
-    format = Layout().format_of(source)
+    format = format_by_name(source)
     if format == "csv":
-        blocks = read_rows(source, Layout(format, column=1))
-        lines = [(n, "\t".join(row)) for rows in blocks for n, row in zip(rows.line_numbers, rows.fields, strict=True)]
+        lines = [(number, "\t".join(cells)) for number, cells in open_table(source, [("from_column", 1)]).rows]
     else:
         lines = list(enumerate(read_lines(source), 1))
     rows = [(number, fields) for number, line in lines if (fields := TOKEN.findall(line))]

@@ -12,7 +12,7 @@ from bornlm.evaluation import sequence_totals
 from bornlm.model import LanguageModel
 from bornlm.speech.mixture import Mixture
 from bornlm.speech.nbest import NBest
-from bornlm.text import Corpus, check_known
+from bornlm.text import report_unseen
 from bornlm.text.encoding import CorpusBuilder
 
 _BLOCK = 4096
@@ -38,15 +38,15 @@ class ScoredLists:
 def score_lists(model: LanguageModel | Mixture, lists: NBest) -> ScoredLists:
     """Scores each distinct text once, in sorted order, so that every shared prefix is computed once."""
     texts = sorted(dict.fromkeys(lists.texts))
-    builder = CorpusBuilder(model.vocabulary.unit, model.vocabulary)
 
-    def add(block: list[str]) -> None:
-        builder.add(block, lambda row: f"{lists.name}, utterance {lists.utterance_of(lists.texts.index(block[row]))}")
+    def locate(index: int) -> str:
+        return f"{lists.name}, utterance {lists.utterance_of(lists.texts.index(texts[index]))}"
 
+    builder = CorpusBuilder(model.vocabulary.unit, model.vocabulary, locate)
     for start in range(0, len(texts), _BLOCK):
-        add(texts[start : start + _BLOCK])
+        builder.add(texts[start : start + _BLOCK], range(len(texts))[start : start + _BLOCK], None, None)
     corpus = builder.finish()
-    _check_known(corpus, lists.name)
+    report_unseen(corpus.unseen, model.vocabulary, lists.name)
     places = dict(zip(texts, range(len(texts)), strict=True))
     rows = np.fromiter(map(places.__getitem__, lists.texts), np.int64, len(lists.texts))
     logprobs = sequence_totals(corpus, model.token_logprobs(corpus))
@@ -56,17 +56,6 @@ def score_lists(model: LanguageModel | Mixture, lists: NBest) -> ScoredLists:
 def rescore(model: LanguageModel | Mixture, lists: NBest, weight: float, penalty: float = 0.0) -> dict[str, str]:
     """The text of each utterance with the least cost - weight * logprob + penalty * length."""
     return lists.transcripts(score_lists(model, lists).choose(weight, penalty))
-
-
-def _check_known(corpus: Corpus, where: str) -> None:
-    """The usual check, with advice that fits n-best lists."""
-    try:
-        check_known(corpus, where)
-    except BornlmError as error:
-        problem, _, advice = str(error).rpartition("; ")
-        if all(map(str.isdecimal, corpus.unseen.examples)):
-            advice = "if they are Kaldi's word numbers, turn them into words with int2sym.pl"
-        raise BornlmError(f"{problem}; {advice.replace(', --ids and --column', ' and --text-column')}") from None
 
 
 @kernel

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bornlm.text.vocabulary import Vocabulary
+from bornlm.text.vocabulary import END, Vocabulary
 
-EXAMPLES = 5
+EXAMPLES = 10
 
 
 @dataclass(frozen=True)
@@ -16,9 +16,11 @@ class Unseen:
 
     count: int = 0
     examples: tuple[str, ...] = ()
+    among: int = 0  # all the symbols that were read
 
     def __add__(self, later: "Unseen") -> "Unseen":
-        return Unseen(self.count + later.count, tuple(dict.fromkeys(self.examples + later.examples))[:EXAMPLES])
+        examples = tuple(dict.fromkeys(self.examples + later.examples))[:EXAMPLES]
+        return Unseen(self.count + later.count, examples, self.among + later.among)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,3 +36,6 @@ class Corpus:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def lines(self) -> list[str]:
+        return self.vocabulary.decode(self.symbols[self.symbols != END], self.offsets - np.arange(len(self) + 1))

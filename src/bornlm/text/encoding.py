@@ -1,31 +1,27 @@
 """From normalised lines to a Corpus, a block at a time, with no Python loop over symbols."""
 
-import re
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import count, repeat
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bornlm.errors import BornlmError
-from bornlm.text.corpus import EXAMPLES, Corpus, Unseen
-from bornlm.text.lines import WHITESPACE
+from bornlm.text.accents import split_unknown_letters
+from bornlm.text.corpus import Corpus, Unseen
+from bornlm.text.markers import check_no_markers, drop_markers
 from bornlm.text.vocabulary import END, UNKNOWN, UNSEEN, Unit, Vocabulary
 
-# Names row i of a block in a message.
-Locate = Callable[[int], str]
-
-_MARKER = {"token": re.compile(r"(?<!\S)</?s>(?!\S)", re.ASCII), "char": re.compile(r"</?s>")}
 _SLICE = 1 << 18
 
 
 class CorpusBuilder:
     """Collects blocks of lines. Without a vocabulary it stores provisional codes until the end."""
 
-    def __init__(self, unit: Unit, vocabulary: Vocabulary | None) -> None:
+    def __init__(self, unit: Unit, vocabulary: Vocabulary | None, locate: Callable[[int], str]) -> None:
         self._unit = unit
+        self._locate = locate  # names a line, given its number, in a message
         self._vocabulary = vocabulary
         self._token_codes = defaultdict(count(2).__next__, {b"</s>": END, UNKNOWN.encode(): 1})
         self._symbols = array("i")
@@ -36,23 +32,23 @@ class CorpusBuilder:
         self._unseen = Unseen()
 
     def add(
-        self,
-        lines: list[str],
-        locate: Locate,
-        weights: Iterable[float] | None = None,
-        groups: Iterable[Hashable] | None = None,
+        self, lines: list[str], numbers: Sequence[int], weights: Iterable[float] | None, keys: Iterable[Hashable] | None
     ) -> None:
         if not lines:
             return
         text = "\n".join(lines) + "\n"
         if "<s>" in text or "</s>" in text:
-            text = "".join(_drop_markers(line, self._unit, locate, row) + "\n" for row, line in enumerate(lines))
+            lines = [drop_markers(line, self._unit) for line in lines]
+            text = "\n".join(lines) + "\n"
+            for number, line in zip(numbers, lines, strict=True) if "s>" in text else ():
+                check_no_markers(line, self._locate(number), self._unit)
         codes, ends = self._encode_tokens(text) if self._unit == "token" else self._encode_chars(text)
+        self._unseen += Unseen(among=len(codes) - len(lines))
         self._offsets.frombytes((ends.nonzero()[0].astype(np.int64) + (len(self._symbols) + 1)).tobytes())
         self._symbols.frombytes(codes.tobytes())
         self._weights.extend(array("d", [1.0]) * len(lines) if weights is None else weights)
-        if groups is not None:
-            self._groups.extend(map(self._group_ids.__getitem__, groups))
+        if keys is not None:
+            self._groups.extend(map(self._group_ids.__getitem__, keys))
 
     def finish(self) -> Corpus:
         symbols = np.frombuffer(self._symbols, np.int32)
@@ -77,6 +73,8 @@ class CorpusBuilder:
 
     def _encode_chars(self, text: str) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
         text = text.replace(UNKNOWN, "\0")
+        if self._vocabulary is not None and not text.isascii() and self._vocabulary.has_marks:
+            text = split_unknown_letters(text, self._vocabulary)
         codes = points = np.frombuffer(text.encode("utf-32-le"), "<i4")
         if self._vocabulary is not None:
             codes = self._vocabulary.char_ids.take(points, mode="clip")
@@ -87,7 +85,7 @@ class CorpusBuilder:
         places = (ids == UNSEEN).nonzero()[0]
         if len(places):
             ids[places] = vocabulary.unknown
-            self._unseen += Unseen(len(places), tuple(map(spell, places[: 10 * EXAMPLES].tolist())))
+            self._unseen += Unseen(len(places), tuple(map(spell, places[:10_000].tolist())))
 
     def _renumber(self, codes: NDArray[np.int32]) -> Vocabulary:
         """Builds the vocabulary, and turns the codes into its ids in place."""
@@ -104,14 +102,3 @@ class CorpusBuilder:
         for part in slices:
             part[:] = ids.take(part)
         return vocabulary
-
-
-def _drop_markers(line: str, unit: Unit, locate: Locate, row: int) -> str:
-    """The line without a <s> or </s> at either edge, nor the white space around it."""
-    pieces = _MARKER[unit].split(line)
-    filled = [index for index, piece in enumerate(pieces) if piece.strip(WHITESPACE)]
-    if len(filled) > 1:
-        raise BornlmError(f"{locate(row)}: <s> and </s> are reserved for a line's edges; put one sequence on each line")
-    if len(pieces) == 1:
-        return line
-    return pieces[filled[0]].strip(WHITESPACE) if filled else ""

@@ -7,14 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from bornlm.errors import BornlmError, Source, error_at, quote, source_name, whole_number
-from bornlm.text.cells import NUMBER
 from bornlm.text.corpus import Corpus
-from bornlm.text.lines import TOKEN, read_lines
-from bornlm.text.memory import make_corpus
+from bornlm.text.from_lists import make_corpus
+from bornlm.text.readers.lines import TOKEN, read_lines
+from bornlm.text.readers.numbers import NUMBER
 from bornlm.text.vocabulary import Unit, Vocabulary
 
 _MARKER = re.compile(r"</?s>|<unk>|<eps>|#\d+")  # the last two are Kaldi's
-_SPACE = re.compile(r" (\s+\d+)?\s*")
+_SPECIAL = re.compile(r"<.+>|\[.+\]")  # such as <blk> or [PAD], which no character model has
+_SPACE = re.compile(r"( |<space>)(\s+\d+)?\s*")
 
 
 def restrict(corpus: Corpus, min_count: int = 1, symbols: Iterable[str] | None = None) -> Corpus:
@@ -27,17 +28,17 @@ def restrict(corpus: Corpus, min_count: int = 1, symbols: Iterable[str] | None =
     if symbols is None:
         kept = tuple(symbol for symbol, count in zip(old.symbols, counts[1:], strict=False) if count >= min_count)
     elif min_count > 1:
-        raise BornlmError("give --min-count or --vocabulary, not both")
-    elif isinstance(symbols, str):
-        raise BornlmError("the vocabulary is a list of symbols, not one str")
+        raise BornlmError("give `min_count` or `vocabulary`, not both")
+    elif isinstance(symbols, str) or not isinstance(symbols, Iterable):
+        raise BornlmError(f"the vocabulary is a list of symbols, not one {type(symbols).__name__}")
     else:
         kept = make_corpus([[symbol] for symbol in symbols], unit=old.unit).vocabulary.symbols
     ids = {symbol: i for i, symbol in enumerate(kept, 1)}
     new_ids = np.array([0, *(ids.get(symbol, len(kept) + 1) for symbol in old.names[1:])], np.int32)
     lost = counts[1:-1][new_ids[1:-1] > len(kept)].sum()
     if 2 * lost > counts[1:].sum():
-        flag = f"--min-count {min_count}" if symbols is None else "--vocabulary"
-        raise BornlmError(f"{flag} would turn {lost / counts[1:].sum():.0%} of the corpus into <unk>")
+        cause = f"`min_count={min_count}`" if symbols is None else "`vocabulary`"
+        raise BornlmError(f"{cause} would turn {lost / counts[1:].sum():.0%} of the corpus into <unk>")
     vocabulary = Vocabulary(kept, old.unit, old.saw_unknown or bool(lost))
     return replace(corpus, vocabulary=vocabulary, symbols=new_ids[corpus.symbols])
 
@@ -47,7 +48,7 @@ def read_symbols(source: Source, unit: Unit) -> list[str]:
     symbols = []
     for number, line in enumerate(read_lines(source), 1):
         symbol, *rest = [" "] if unit == "char" and _SPACE.fullmatch(line) else TOKEN.findall(line) or [""]
-        if not symbol or _MARKER.fullmatch(symbol):
+        if not symbol or _MARKER.fullmatch(symbol) or (unit == "char" and _SPECIAL.fullmatch(symbol)):
             continue
         if len(rest) > 1 or not all(map(NUMBER.fullmatch, rest)) or (unit == "char" and len(symbol) > 1):
             raise error_at(source, number, f"expected one {unit} and at most a number, not {quote(line)}")

@@ -1,29 +1,38 @@
-"""Refusing input that is mostly unknown to the model."""
+"""Telling the user about symbols that the model does not know."""
 
-from bornlm.errors import BornlmError, quote
-from bornlm.text.corpus import Corpus, Unseen
+import warnings
+
+from bornlm.errors import BornlmError, BornlmWarning, quote
+from bornlm.text.corpus import EXAMPLES, Unseen
 from bornlm.text.vocabulary import Vocabulary
 
 
-def check_known(corpus: Corpus, where: str) -> None:
-    """Refuses a corpus in which more than half of the symbols are unseen, unless it is tiny."""
-    check_totals(corpus.vocabulary, corpus.unseen, len(corpus.symbols), len(corpus), where)
+def report_unseen(unseen: Unseen, vocabulary: Vocabulary, where: str, may_refuse: bool = True) -> None:
+    """Warns of any unknown symbols. With `may_refuse`, input that plainly does not fit the model is an error."""
+    names = ", ".join(map(quote, unseen.examples)) + ", ..." * (len(unseen.examples) == EXAMPLES)
+    verb = "is" if unseen.count == 1 else "are"
+    message = f"{where}: {unseen.count:,} of {unseen.among:,} symbols {verb} unknown to the model ({names})"
+    cause = spelling_mismatch(unseen, vocabulary)
+    if not cause and unseen.count >= 20 and 2 * unseen.count > unseen.among:
+        cause = "check that this is the right model, and the right column or format"
+    if cause and may_refuse:
+        raise BornlmError(f"{message}; {cause}")
+    if unseen.count:
+        warnings.warn(f"{message}; {cause}" if cause else f"{message} and read as <unk>", BornlmWarning, stacklevel=2)
 
 
-def check_totals(vocabulary: Vocabulary, unseen: Unseen, tokens: int, sequences: int, where: str) -> None:
-    """The same check on running totals. `tokens` counts the end symbols too."""
-    symbols = tokens - sequences
-    if unseen.count >= (20 if sequences == 1 else 5) and 2 * unseen.count > symbols:
-        raise BornlmError(
-            f"{where}: {unseen.count:,} of {symbols:,} symbols are unknown to the model, such as "
-            f"{', '.join(map(quote, unseen.examples))}; {_likely_cause(vocabulary, unseen.examples)}"
-        )
-
-
-def _likely_cause(vocabulary: Vocabulary, examples: tuple[str, ...]) -> str:
-    known = set(vocabulary.symbols)
-    if all(symbol.lower() in known or symbol.upper() in known for symbol in examples):
+def spelling_mismatch(unseen: Unseen, vocabulary: Vocabulary) -> str | None:
+    """Why most symbols are unknown, if the text is plainly spelled in another way than the model's."""
+    examples, knows = unseen.examples, vocabulary.knows
+    # Spaces between a character model's symbols are just under half of all.
+    if unseen.count < 5 or unseen.count <= unseen.among * (0.4 if examples == (" ",) else 0.5):
+        return None
+    if examples == (" ",):
+        return "the model reads characters and knows no space, so remove the spaces between the symbols"
+    if all(knows(symbol.lower()) or knows(symbol.upper()) for symbol in examples):
         return "the model knows them in the other letter case"
-    if vocabulary.unit == "token" and 2 * sum(set(symbol) <= known for symbol in examples) > len(examples):
-        return "the model reads symbols with spaces between them, so add those, or train with --unit char"
-    return f"the model has --unit {vocabulary.unit}: check the choice of model, --ids and --column"
+    if 2 * sum(all(map(knows, symbol)) for symbol in examples) > len(examples):
+        return 'the model reads symbols with spaces between them, so add those, or train with `unit="char"`'
+    if vocabulary.unit == "token" and all(map(str.isdecimal, examples)):
+        return "if they are Kaldi's word numbers, turn them into words with int2sym.pl"
+    return None

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Literal
+from unicodedata import category
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -29,7 +30,7 @@ class Vocabulary:
     saw_unknown: bool = False
 
     def __post_init__(self) -> None:
-        check_unit(self.unit)
+        checked_unit(self.unit)
 
     def __len__(self) -> int:
         return len(self.symbols) + 2
@@ -55,6 +56,15 @@ class Vocabulary:
         table[points] = np.arange(len(self))
         return table
 
+    @cached_property
+    def has_marks(self) -> bool:
+        """Whether a symbol can merge with the one before it in NFC, as accents and Hangul's vowels and finals do."""
+        return any(category(symbol[0])[0] == "M" or "\u1161" <= symbol <= "\u11c2" for symbol in self.symbols)
+
+    def knows(self, token: str) -> bool:
+        """Whether a token is one of the symbols or, for a character model, is spelled with them."""
+        return all(piece.encode() in self.token_ids for piece in ([token] if self.unit == "token" else token))
+
     def decode(self, ids: ArrayLike, offsets: ArrayLike) -> list[str]:
         """Line i spells ids[offsets[i]:offsets[i + 1]], which hold no END."""
         pieces = np.array(self.names, object)[np.asarray(ids, np.intp)].tolist()
@@ -62,16 +72,22 @@ class Vocabulary:
         return [join(pieces[start:stop]) for start, stop in pairwise(np.asarray(offsets).tolist())]
 
 
-def check_unit(unit: str) -> None:
-    if unit not in SEPARATORS:
+def checked_unit(unit: Unit) -> Unit:
+    if not isinstance(unit, str) or unit not in SEPARATORS:
         raise BornlmError(f'the unit is "token" or "char", not {unit!r}')
+    return unit
+
+
+def checked_vocabulary(vocabulary: object) -> Vocabulary:
+    if not isinstance(vocabulary, Vocabulary):
+        raise BornlmError(f"`vocabulary` is a model's `.vocabulary`, not {vocabulary!r:.40}")
+    return vocabulary
 
 
 def choose_unit(unit: Unit | None, vocabulary: Vocabulary | None, default: Unit = "token") -> Unit:
     """The vocabulary's unit, else the one asked for, else the default."""
     if vocabulary is None:
-        check_unit(unit or default)
-        return unit or default
-    if unit not in (None, vocabulary.unit):
-        raise BornlmError(f"the model's unit is {vocabulary.unit}, so it cannot read with --unit {unit}")
+        return checked_unit(default if unit is None else unit)
+    if checked_vocabulary(vocabulary).unit != unit and unit is not None:
+        raise BornlmError(f'the unit of the model is {vocabulary.unit}, so it cannot read with `unit="{unit}"`')
     return vocabulary.unit

@@ -1,29 +1,33 @@
-"""A reader for each format. Tables have their own module."""
+"""A reader for each format. Tables and lexicons have their own modules."""
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import compress
+from itertools import chain, compress, islice
 
 from bornlm.errors import BornlmError, Source, error_at, quote, source_name
-from bornlm.text.layout import Layout
-from bornlm.text.lines import BLOCK_BYTES, TOKEN, WHITESPACE, read_blocks, read_lines
-from bornlm.text.rows import Rows, batches
-from bornlm.text.tables import read_table
-
-# A line number and the row's fields, the last of which is its text.
-Record = tuple[int, tuple[str, ...]]
+from bornlm.text.readers.layout import Layout, checked_layout
+from bornlm.text.readers.lexicons import has_lexicon_marks, lexicon_records
+from bornlm.text.readers.lines import BLOCK_BYTES, TOKEN, WHITESPACE, read_blocks, read_lines
+from bornlm.text.readers.rows import Record, Rows, batches
+from bornlm.text.readers.table_rows import read_table
+from bornlm.text.readers.tables import HEAD
 
 _ID_AND_TEXT = re.compile(r"\s*(\S*)\s*(.*)", re.ASCII)
 
 
-def read_rows(source: Source, layout: Layout, *, every_row: bool = False, size: int = BLOCK_BYTES) -> Iterator[Rows]:
+def read_rows(
+    source: Source, layout: Layout | None = None, *, every_row: bool = False, size: int = BLOCK_BYTES
+) -> Iterator[Rows]:
     """The file's rows, about `size` bytes at a time. An empty file gives one block with no rows."""
+    layout = checked_layout(layout)
     keep_blank = every_row or layout.keep_empty
     match layout.format_of(source):
         case "text":
             return _read_text(source, keep_blank, size)
         case "kaldi":
-            return _gather(("id", "text"), _kaldi_records(source, keep_blank), size)
+            return _gather(("id", "text"), _kaldi_records(source, keep_blank, layout.format is None), size)
+        case "lexicon":
+            return _gather(("id", "text"), lexicon_records(read_lines(source), source, keep_blank), size)
         case "fasta":
             return _gather(("id", "text"), _fasta_records(source), size)
         case "pautomac":
@@ -46,13 +50,18 @@ def _read_text(source: Source, keep_blank: bool, size: int) -> Iterator[Rows]:
 
 
 def _gather(header: tuple[str, ...], records: Iterator[Record], size: int) -> Iterator[Rows]:
-    for batch in batches(((sum(map(len, record[1])), record) for record in records), size):
-        fields = [row for _, row in batch]
-        yield Rows(header, [number for number, _ in batch], fields, [row[-1] for row in fields])
+    """The text is the last of a record's fields."""
+    for numbers, rows in batches(records, size):
+        yield Rows(header, numbers, rows, [fields[-1] for fields in rows])
 
 
-def _kaldi_records(source: Source, keep_blank: bool) -> Iterator[Record]:
-    for number, line in enumerate(read_lines(source), 1):
+def _kaldi_records(source: Source, keep_blank: bool, may_be_lexicon: bool) -> Iterator[Record]:
+    lines = read_lines(source)
+    head = list(islice(lines, HEAD))
+    if may_be_lexicon and has_lexicon_marks(head):
+        yield from lexicon_records(chain(head, lines), source, keep_blank)
+        return
+    for number, line in enumerate(chain(head, lines), 1):
         fields = _ID_AND_TEXT.findall(line.rstrip(WHITESPACE))[0]
         if not fields[0].isprintable():
             problem = f"the id {quote(fields[0])} holds an invisible character; end it with a plain space"
@@ -73,7 +82,7 @@ def _fasta_records(source: Source) -> Iterator[Record]:
             start, name, pieces = number, "".join(line[1:].split()[:1]), []
         elif line and not line.startswith(";"):
             if not start:
-                problem = f'FASTA starts with ">", not {quote(line)}; for a sequence a line, use --format text'
+                problem = f'FASTA starts with ">", not {quote(line)}; for a sequence a line, say `format="text"`'
                 raise error_at(source, number, problem)
             if ">" in line:
                 raise error_at(source, number, 'a ">" inside a sequence; start each record on a new line')
@@ -89,7 +98,7 @@ def _pautomac_records(source: Source) -> Iterator[Record]:
     header = re.fullmatch(r"\s*(\d+)\s+\d+\s*", line)
     if header is None:
         problem = f"PAutomaC starts with the number of sequences and the alphabet's size, not {quote(line)}"
-        raise error_at(source, number, f"{problem}; for a sequence a line, use --format text")
+        raise error_at(source, number, f'{problem}; for a sequence a line, say `format="text"`')
     found = 0
     for number, line in lines:
         length, *symbols = TOKEN.findall(line)

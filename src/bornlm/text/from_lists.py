@@ -1,9 +1,9 @@
-"""From Python lists to a Corpus, by the same rules as from a file."""
+"""From Python lists to a Corpus. They are taken at their word, and each sequence is read without regard to others."""
 
 import os
 import re
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import chain, compress
+from itertools import chain, compress, count
 from typing import Any
 from unicodedata import normalize
 
@@ -12,14 +12,11 @@ import numpy as np
 from bornlm.errors import BornlmError, quote
 from bornlm.text.corpus import Corpus
 from bornlm.text.encoding import CorpusBuilder
-from bornlm.text.lines import TOKEN, WHITESPACE, split_lines
-from bornlm.text.mistakes import check_lines, check_tokens
-from bornlm.text.unknown import check_known
+from bornlm.text.readers.lines import TOKEN, WHITESPACE, split_lines
 from bornlm.text.vocabulary import SEPARATORS, UNKNOWN, Unit, Vocabulary, choose_unit
 
 _BLOCK = 4096
-_NOT_TEXT = re.compile("[\n\0\ud800-\udfff]")
-_WHERE = "the sequences"
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def make_corpus(
@@ -32,73 +29,47 @@ def make_corpus(
     keep_empty: bool = False,
 ) -> Corpus:
     """A sequence is a line or a list of symbols. Blank lines are dropped unless `keep_empty`; [] stays."""
-    if isinstance(sequences, str | bytes | os.PathLike) or not isinstance(sequences, Iterable):
-        kind = type(sequences).__name__
-        raise BornlmError(
-            f"expected a list of lines or of lists of symbols, not one {kind}; for one line, write [line]"
-        )
-    chosen = choose_unit(unit, vocabulary)
-    items = list(sequences)
-    all_weights = None if weights is None else _checked_weights(weights, len(items))
-    all_groups = None if groups is None else _checked_groups(groups, len(items))
-    builder = CorpusBuilder(chosen, vocabulary)
+    chosen, items = choose_unit(unit, vocabulary), list_of_sequences(sequences)
+    values = np.ones(len(items)) if weights is None else _checked_weights(weights, len(items))
+    keys = None if groups is None else _checked_groups(groups, len(items))
+    builder = CorpusBuilder(chosen, vocabulary, "sequences[{}]".format)
     for start in range(0, len(items), _BLOCK):
         block = items[start : start + _BLOCK]
         lines = _as_lines(block, chosen, start)
-        if start == 0 and vocabulary is None:
-            given = [line for line, item in zip(lines, block, strict=True) if isinstance(item, str)]
-            check_lines(given, chosen, _WHERE)
-            if unit is None:
-                check_tokens(given, _WHERE)
-        rows: Sequence[int] = range(start, start + len(block))
-        if not keep_empty:
-            kept = [
-                line.strip(WHITESPACE) or not isinstance(item, str) for line, item in zip(lines, block, strict=True)
-            ]
-            rows, lines = list(compress(rows, kept)), list(compress(lines, kept))
-        _add(builder, lines, rows, all_weights, all_groups)
-    corpus = builder.finish()
-    check_known(corpus, _WHERE)
-    return corpus
+        kept = [
+            keep_empty or line.strip(WHITESPACE) or not isinstance(item, str)
+            for line, item in zip(lines, block, strict=True)
+        ]
+        rows = list(compress(count(start), kept))
+        builder.add(list(compress(lines, kept)), rows, values[rows].tolist(), keys and [keys[row] for row in rows])
+    return builder.finish()
 
 
-def _add(
-    builder: CorpusBuilder,
-    lines: list[str],
-    rows: Sequence[int],
-    weights: list[float] | None,
-    groups: list[Hashable] | None,
-) -> None:
-    builder.add(
-        lines,
-        lambda row: f"sequences[{rows[row]}]",
-        None if weights is None else map(weights.__getitem__, rows),
-        None if groups is None else map(groups.__getitem__, rows),
-    )
+def list_of_sequences(sequences: Iterable[str | Sequence[str]]) -> list[str | Sequence[str]]:
+    if isinstance(sequences, str | bytes | os.PathLike) or not isinstance(sequences, Iterable):
+        problem = f"expected a list of lines or of lists of symbols, not one {type(sequences).__name__}"
+        raise BornlmError(f"{problem}; for one line, write [line]")
+    return list(sequences)
 
 
 def _as_lines(block: list[Any], unit: Unit, start: int) -> list[str]:
     try:
         text = "\n".join(block) + "\n"
     except TypeError:
-        block = _join_symbols(block, unit, start)
-        text = "\n".join(block) + "\n"
-    if text.count("\n") != len(block) or "\0" in text or not _encodes(text):
+        lines = _as_lines(_join_symbols(block, unit, start), unit, start)
+        if unit == "char":  # normalising a whole line would merge a list's letter with the accent after it
+            for index, item in enumerate(block):
+                if not isinstance(item, str) and not lines[index].isascii():
+                    lines[index] = "".join(normalize("NFC", symbol) for symbol in item)
+        return lines
+    if text.count("\n") != len(block) or "\0" in text or (not text.isascii() and _SURROGATE.search(text)):
         # Lines from an open file still have their ends.
         block = [line.removesuffix("\n") for line in block]
         for index, line in enumerate(block, start):
-            if match := _NOT_TEXT.search(line):
+            if match := re.search("[\n\0]", line) or _SURROGATE.search(line):
                 raise BornlmError(f"sequences[{index}] holds {quote(match[0])}; a sequence is one line of text")
         text = "\n".join(block) + "\n"
     return split_lines(text)
-
-
-def _encodes(text: str) -> bool:
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        return False
-    return True
 
 
 def _join_symbols(block: list[Any], unit: Unit, start: int) -> list[str]:
@@ -126,18 +97,18 @@ def _symbol_problem(symbol: object, unit: Unit) -> str | None:
     if not isinstance(symbol, str):
         return "is not a str; convert symbols with str()"
     if unit == "token":
-        return None if TOKEN.fullmatch(symbol) else 'is empty or holds white space, which only unit="char" allows'
+        return None if TOKEN.fullmatch(symbol) else 'is empty or holds white space, which only `unit="char"` allows'
     if symbol == "\n":
         return "is a line break; a sequence is one line of text"
     if len(normalize("NFC", symbol)) != 1 and symbol not in (UNKNOWN, "<s>", "</s>"):
-        return 'is not one code point, as unit="char" needs'
+        return 'is not one code point, as `unit="char"` needs'
     return None
 
 
-def _checked_weights(weights: Iterable[float], sequences: int) -> list[float]:
+def _checked_weights(weights: Iterable[float], sequences: int) -> np.ndarray:
     try:
         values = np.fromiter(weights, np.float64)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise BornlmError("weights must be numbers, one for each sequence") from None
     if len(values) != sequences:
         raise BornlmError(f"{len(values)} weights for {sequences} sequences")
@@ -146,7 +117,7 @@ def _checked_weights(weights: Iterable[float], sequences: int) -> list[float]:
         raise BornlmError(f"weights[{bad[0]}] is {values[bad[0]]}; a weight is finite and not negative")
     if sequences and not values.any():
         raise BornlmError("every weight is zero")
-    return values.tolist()
+    return values
 
 
 def _checked_groups(groups: Iterable[Hashable], sequences: int) -> list[Hashable]:

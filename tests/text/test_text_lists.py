@@ -47,7 +47,7 @@ def test_a_marker_inside_a_token_is_ordinary(spell):
 def test_unseen_symbols_are_counted_apart_from_literal_ones():
     corpus = make_corpus(["a😀<unk>"], vocabulary=Vocabulary(("a",), "char"))
     assert corpus.symbols.tolist() == [1, 2, 2, 0]
-    assert corpus.unseen == Unseen(1, ("😀",))
+    assert corpus.unseen == Unseen(1, ("😀",), among=3)
 
 
 @pytest.mark.parametrize(
@@ -67,8 +67,7 @@ def test_unseen_symbols_are_counted_apart_from_literal_ones():
         (["a b"], {"weights": ["x"]}, "must be numbers"),
         (["a b"], {"groups": []}, "0 groups for 1"),
         (["a b"], {"unit": "word"}, "not 'word'"),
-        (["a b"], {"unit": "char", "vocabulary": Vocabulary(("a",), "token")}, "unit is token"),
-        (["emma", "olivia"], {}, "--unit char"),
+        (["a b"], {"unit": "char", "vocabulary": Vocabulary(("a",), "token")}, "unit of the model is token"),
     ],
 )
 def test_bad_input(sequences, options, message):

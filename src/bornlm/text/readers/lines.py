@@ -31,6 +31,7 @@ def split_lines(text: str) -> list[str]:
 
 def read_lines(source: Source) -> Iterator[str]:
     """The lines of a UTF-8 file, without their ends. "-" is standard input, and a .gz file is unpacked."""
+    source_name(source)  # refuses what is no path now, rather than at the first line
     return chain.from_iterable(lines for _, lines in read_blocks(source))
 
 
@@ -65,6 +66,8 @@ def _decode(data: bytes, source: Source, first: int) -> str:
         bad = data.find(b"\0")
     except UnicodeDecodeError as error:
         bad = error.start
+    if bad >= 0 and first == 1 and (data.startswith((b"\xff\xfe", b"\xfe\xff")) or data[:4].count(0) == 2):
+        raise BornlmError(f'{source_name(source)} is in UTF-16, which Excel calls "Unicode Text"; save it as UTF-8')
     if bad >= 0:
         problem = f"byte 0x{data[bad]:02x} is not UTF-8 text; save the file as UTF-8, or unpack it first"
         raise error_at(source, first + data.count(b"\n", 0, bad), problem)

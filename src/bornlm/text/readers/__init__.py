@@ -1,0 +1,1 @@
+"""Reading files into rows: lines, tables, lexicons and the other formats."""

@@ -1,0 +1,36 @@
+"""What every format is read into."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+Fields = tuple[str, ...]
+
+# The number of the line on which a row starts, and its fields.
+Record = tuple[int, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Consecutive rows of a file. All but `header` have one entry for each row."""
+
+    header: tuple[str, ...]
+    line_numbers: Sequence[int]
+    fields: list[Fields]
+    texts: list[str]
+    weights: list[float] | None = None
+    groups: list[str] | None = None
+
+
+def batches(records: Iterable[Record], size: int) -> Iterator[tuple[list[int], list[Fields]]]:
+    """The records' line numbers and fields, about `size` characters at a time. No records give one empty batch."""
+    numbers: list[int] = []
+    rows: list[Fields] = []
+    total = 0
+    for number, fields in records:
+        if total >= size:
+            yield numbers, rows
+            numbers, rows, total = [], [], 0
+        numbers.append(number)
+        rows.append(tuple(fields))
+        total += len("".join(fields)) + 1
+    yield numbers, rows
