@@ -5,8 +5,9 @@ score at once (workqueue), and spin against torch's.
 """
 
 import os
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from functools import cache
 from typing import TypeVar
 
@@ -14,6 +15,8 @@ import numba
 import numpy as np
 
 Result = TypeVar("Result")
+
+_this_thread = threading.local()  # a worker's `abandoned` is set when nobody waits for its result any more
 
 
 def thread_count(work: float = np.inf, least: float = 1) -> int:
@@ -31,11 +34,27 @@ def share_out(costs: np.ndarray, parts: int) -> np.ndarray:
 
 def in_parallel(job: Callable[[int], Result], parts: int) -> list[Result]:
     """`[job(0), ..., job(parts - 1)]`, all at once."""
-    others = [_pool(os.getpid()).submit(job, part) for part in range(1, parts)]
+    if parts == 1:
+        return [job(0)]
+    abandoned = threading.Event()
+
+    def work(part: int) -> Result:
+        _this_thread.abandoned = abandoned
+        return job(part)
+
+    others = [_pool(os.getpid()).submit(work, part) for part in range(1, parts)]
     try:
         return [job(0), *(other.result() for other in others)]
     finally:
+        abandoned.set()
         wait(others)  # even on Ctrl-C, nothing writes to the caller's arrays after the call
+
+
+def raise_if_cancelled() -> None:
+    """Long jobs call this between kernels. Only the main thread hears Ctrl-C, and this stops the others with it."""
+    abandoned = getattr(_this_thread, "abandoned", None)
+    if abandoned is not None and abandoned.is_set():
+        raise CancelledError
 
 
 @cache
