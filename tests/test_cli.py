@@ -1,5 +1,6 @@
 import gzip
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -101,17 +102,19 @@ def test_sample(command, model):
         ("train words --unit char -o .", "not a regular file"),
         ("train words --unit letters -o old", "--unit"),
         ("train words", "-o"),
-        ("eval old words", "not a bornlm model"),
+        ("train words --unit char -o text", "not a bornlm model"),
+        ("eval text words", "not a bornlm model"),
         ("sample missing", "no such file"),
     ],
 )
-def test_a_mistake_gets_one_line_and_destroys_nothing(command, arguments, message):
-    write("words", WORDS), write("old", ["precious"])
+def test_a_mistake_gets_one_line_and_destroys_nothing(command, model, arguments, message):
+    write("words", WORDS), write("text", ["precious"]), shutil.copy(model, "old")
     result = command(*arguments.split(), *["-q"] * arguments.startswith("train"))
     assert result.status != 0
     assert message in result.err
     assert result.err.count("\n") == 1
-    assert Path("old").read_text() == "precious\n"
+    assert Path("old").read_bytes() == model.read_bytes()
+    assert Path("text").read_text() == "precious\n"
     assert Path("words").read_text().split() == WORDS
 
 
@@ -137,9 +140,9 @@ def test_a_closed_pipe_is_quiet(model):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_run_spares_the_old_file_and_resumes(command, how):
+def test_a_stopped_run_spares_the_old_file_and_resumes(command, model, how):
     arguments = ["train", write("words", WORDS), "--unit", "char", "--memory", "4", "--epochs", "30", "--dev", "words"]
-    write("model", ["precious"])
+    shutil.copy(model, "model")
     start = "import signal, bornlm.cli; signal.signal(signal.SIGINT, signal.default_int_handler); bornlm.cli.main()"
     with subprocess.Popen(
         [sys.executable, "-c", start, *arguments, "-o", "model"], stderr=subprocess.PIPE, text=True
@@ -147,7 +150,7 @@ def test_a_stopped_run_spares_the_old_file_and_resumes(command, how):
         next(line for line in process.stderr if line.startswith("epoch 1/"))
         process.send_signal(how)
         process.stderr.read()
-    assert Path("model").read_text() == "precious\n"
+    assert Path("model").read_bytes() == model.read_bytes()
     if how == signal.SIGINT:
         assert process.returncode == 130
         assert bornlm.load("model.interrupted").training["interrupted"]

@@ -7,7 +7,7 @@ import typer
 
 import bornlm
 from bornlm.cli import make_app
-from bornlm.training.progress import Progress
+from bornlm.fitting.progress import Progress
 
 
 @pytest.fixture

@@ -7,7 +7,8 @@ PACKAGE = Path(__file__).parents[1] / "src/bornlm"
 
 # Each imports only from those before it.
 LAYERS = [
-    *("errors", "notes", "choices", "extras", "compute", "text", "storage", "instrument", "appendix"),
+    *("errors", "notes", "interrupts", "replacing", "free_memory", "extras"),
+    *("compute", "text", "storage", "fitting", "instrument", "appendix"),
     *("acceptors", "inference", "queries", "exclusion"),
     *("evaluation", "generation", "model_file", "model", "custom", "training", "nn", "rewrite", "speech", "views"),
     *("__init__", "cli", "__main__"),

@@ -81,7 +81,7 @@ def test_alpha_from_a_file_is_kept(command, header):
     ("text", "message"),
     [
         ("", "holds no vectors"),
-        ("a 1 2\nb 1 2\n", "give --unitaries 2"),
+        ("a 1 2\nb 1 2\n", "give `unitaries=2`"),
         ("A 1 2 3\nB 1 2 3\n", "no vector for 2"),
         ("a 1 2 3\nb 1 nan 3\n", "line 2"),
         ("my vectors\na 1 2 3\n", "line 1"),
@@ -101,5 +101,5 @@ def test_symbols_with_the_same_neighbours_get_the_same_alpha():
 
 
 def test_a_large_vocabulary_is_refused_with_its_memory():
-    with pytest.raises(BornlmError, match=r"DN = 8 x 60,002 = 480,016 would need [\d,.]+ GB.*--family free"):
+    with pytest.raises(BornlmError, match=r'DN = 8 x 60,002 = 480,016 would need [\d,.]+ GB.*`family="free"`'):
         bornlm.train([[f"w{i}", f"w{i + 1}"] for i in range(60_000)], family="paper")

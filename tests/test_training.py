@@ -134,9 +134,9 @@ def test_the_first_nan_stops_training(monkeypatch):
         train()
 
 
-def test_a_shape_too_large_is_refused_with_flags_that_fit(monkeypatch):
+def test_a_shape_too_large_is_refused_with_options_that_fit(monkeypatch):
     monkeypatch.setattr(capacity, "available_memory", lambda: 10**9)
-    with pytest.raises(BornlmError, match=r"GB, and 1\.0 GB is free; it would fit with --memory 128"):
+    with pytest.raises(BornlmError, match=r"GB, and 1\.0 GB is free; it would fit with `memory=128`"):
         train(memory=100_000)
     monkeypatch.setattr(capacity, "available_memory", lambda: 1000)
     with pytest.raises(BornlmError, match="train on a part of the corpus"):
@@ -146,13 +146,13 @@ def test_a_shape_too_large_is_refused_with_flags_that_fit(monkeypatch):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"memory": 0}, "memory must be a whole number"),
-        ({"rank": 1.5}, "rank must be a whole number"),
-        ({"seed": -1}, "seed must be"),
-        ({"unitaries": 2}, "--unitaries is an option of --family paper"),
-        ({"family": "paper", "rank": 2}, "--rank is an option of --family free"),
+        ({"memory": 0}, "`memory` must be a whole number"),
+        ({"rank": 1.5}, "`rank` must be a whole number"),
+        ({"seed": -1}, "`seed` must be"),
+        ({"unitaries": 2}, '`unitaries` is an option of `family="paper"`'),
+        ({"family": "paper", "rank": 2}, '`rank` is an option of `family="free"`'),
         pytest.param({"distributed": True}, "torchrun", marks=needs("torch")),
-        ({"family": "other"}, "the family is"),
+        ({"family": "other"}, "`family` is free or paper"),
         pytest.param({"device": "cuda:99"}, "no device cuda:99", marks=needs("torch")),
         ({"dev": []}, "dev set"),
         ({"words": []}, "training set"),

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from bornlm.evaluation import Evaluation
     from bornlm.model import LanguageModel, load
     from bornlm.text import Layout, read_corpus
-    from bornlm.training import train
+    from bornlm.training.api import train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -35,7 +35,7 @@ _HOMES = {
     "load": "model",
     "operators_of": "custom",
     "read_corpus": "text",
-    "train": "training",
+    "train": "training.api",
 }
 
 

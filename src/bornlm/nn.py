@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bornlm.choices import Size
 from bornlm.errors import BornlmError
 from bornlm.extras import require
 from bornlm.instrument.recurrence import run_windows
@@ -15,7 +14,7 @@ from bornlm.training.batches import Spans
 from bornlm.training.free import plan
 from bornlm.training.free.cpu_learner import CpuLearner
 from bornlm.training.free.operators import Operators
-from bornlm.training.settings import TrainingSettings
+from bornlm.training.settings import Size, TrainingSettings
 
 if TYPE_CHECKING:
     import torch

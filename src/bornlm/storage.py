@@ -1,11 +1,10 @@
 """The model file: named arrays in safetensors, with one JSON header. docs/model-file.md gives the format."""
 
 import json
-import os
+import stat
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +12,17 @@ import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from bornlm.errors import BornlmError
+from bornlm.replacing import FileKind, as_path, replace_file
+from bornlm.replacing import PathLike as PathLike
 
 FORMAT_VERSION = 1
 
-PathLike = str | os.PathLike[str]
+CHECKPOINT = "training checkpoint"
+
+# Recognised by the first bytes alone, so that a truncated model, or one of a newer format, can be replaced too.
+_UP_TO_THE_KIND = rb'.{8}\{"__metadata__":\{"bornlm":"\w{8} \{[^{]*?\\"kind\\": \\"'
+MODEL_FILE = FileKind("a bornlm model", _UP_TO_THE_KIND + f"(?!{CHECKPOINT})".encode())
+CHECKPOINT_FILE = FileKind("a bornlm checkpoint", _UP_TO_THE_KIND + CHECKPOINT.encode())
 
 
 class Contents(NamedTuple):
@@ -24,41 +30,12 @@ class Contents(NamedTuple):
     arrays: dict[str, np.ndarray]
 
 
-def check_writable(path: PathLike) -> Path:
-    """The file that writing to `path` would replace. Call it before long work, to fail early."""
-    target = Path(path).resolve()
-    if os.fspath(path) == "-" or (target.exists() and not target.is_file()):
-        raise BornlmError(f"cannot write {path}: it is not a regular file; give a file name")
-    if not target.parent.is_dir():
-        raise BornlmError(f"cannot write {path}: the folder {target.parent} does not exist")
-    if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
-        raise BornlmError(f"cannot write {path}: permission denied")
-    return target
-
-
 def write(path: PathLike, kind: str, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
     # safetensors would silently save a strided view's buffer in the wrong order.
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     text = json.dumps({"format_version": FORMAT_VERSION, "kind": kind, **header})
-    replace_file(path, safetensors.numpy.save(arrays, {"bornlm": f"{checksum(text, arrays):08x} {text}"}))
-
-
-def replace_file(path: PathLike, data: bytes) -> None:
-    """Replace `path` in one step, so that it is always either the old file or the whole new one."""
-    target = check_writable(path)
-    partial = target.with_name(f".bornlm-{os.urandom(6).hex()}.partial")
-    try:
-        with partial.open("xb") as file:
-            if target.exists():
-                partial.chmod(target.stat().st_mode)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    except OSError as error:
-        raise BornlmError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        partial.unlink(missing_ok=True)
+    data = safetensors.numpy.save(arrays, {"bornlm": f"{checksum(text, arrays):08x} {text}"})
+    replace_file(path, data, CHECKPOINT_FILE if kind == CHECKPOINT else MODEL_FILE)
 
 
 @contextmanager
@@ -75,14 +52,20 @@ def read(path: PathLike, kind: str) -> Iterator[Contents]:
 
 
 def read_any(path: PathLike) -> Contents:
-    if not Path(path).is_file():
-        raise BornlmError(f"cannot read {path}: there is no such file")
     try:
+        # Opened here first, since safetensors calls every file that it cannot open missing.
+        if not stat.S_ISREG(as_path(path).stat().st_mode):
+            raise BornlmError(f"cannot read {path}: it is a folder or a pipe, and a model is a regular file")
+        as_path(path).open("rb").close()
         with safe_open(path, "np") as file:
             expected, text = (file.metadata() or {})["bornlm"].split(" ", 1)
             header = json.loads(text)
             newer = header["format_version"] > FORMAT_VERSION
             arrays = {} if newer else {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except BornlmError:
+        raise
+    except FileNotFoundError:
+        raise BornlmError(f"cannot read {path}: there is no such file") from None
     except OSError as error:
         raise BornlmError(f"cannot read {path}: {error.strerror or error}") from None
     except (SafetensorError, LookupError, TypeError, ValueError):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from bornlm import BornlmError, BornlmWarning, rewrite
+from bornlm.fitting import checkpoint
 from bornlm.rewrite.routed.learner import CorpusShape, Recipe, RoutedLearner, RoutedSize
 from bornlm.rewrite.routed.model import RoutedTransducer
 from bornlm.rewrite.routed.routes import RouteWeights, committee
@@ -168,7 +169,10 @@ def test_a_source_with_two_targets_gets_both_with_their_frequencies():
 
 @pytest.mark.parametrize("stop", [150, 350])
 def test_an_interrupted_run_resumes_to_the_same_model(stop, tmp_path, monkeypatch):
-    """No run can fit, so there are six of 200 steps. Each stop leaves one epoch of a run saved."""
+    """No run can fit, so there are six of 200 steps. Neither a finished run nor a saved epoch is repeated."""
+    monkeypatch.setattr(checkpoint, "WAIT_BETWEEN_EPOCHS", 0)
+    monkeypatch.setattr(checkpoint, "SHORTEST_WAIT", 1e9)
+    monkeypatch.setattr(checkpoint, "LONGEST_WAIT", 1e9)
     pairs, options = rewrite.generate("conjugated")[::5], {"routes": 1, "channels": 1, "feedback": 0, "epochs": 2}
     whole, step, calls = rewrite.train(pairs, **options), RoutedLearner.step, iter(range(10**6))
 
@@ -184,7 +188,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(stop, tmp_path, monkeypatc
         rewrite.train(pairs[1:], **options, checkpoint=tmp_path / "saved", resume=True)
     before = next(calls)
     resumed = rewrite.train(pairs, **options, checkpoint=tmp_path / "saved", resume=True)
-    assert next(calls) - before - 1 == 1100
+    assert next(calls) - before - 1 == 1200 - (stop - 50)
     assert resumed.training == whole.training
     assert all(np.array_equal(resumed.arrays[name], array) for name, array in whole.arrays.items())
 
@@ -201,9 +205,9 @@ def test_an_interrupted_run_resumes_to_the_same_model(stop, tmp_path, monkeypatc
         ([(f"a{i}", f"b{i}") for i in range(8000)], {}, "the limit is 100,000,000"),
         ([(f"a{i}", f"b{i}") for i in range(501)], {"family": "paper"}, "handles up to 2,000"),
         ([("a", "b")], {"dev": [("c", "b")]}, "every dev pair"),
-        ([("a", "b")], {"extra_states": 0}, "--extra-states is for --family paper"),
-        ([("a", "b")], {"routes": 0}, "--routes must be"),
-        ([("a", "b")], {"family": "free"}, "the family is"),
+        ([("a", "b")], {"extra_states": 0}, '`extra_states` is an option of `family="paper"`'),
+        ([("a", "b")], {"routes": 0}, "`routes` must be"),
+        ([("a", "b")], {"family": "free"}, "`family` is routed or paper"),
     ],
 )
 def test_bad_training_input(pairs, options, message):

@@ -85,14 +85,15 @@ def test_circuit(run):
         ("plot training lm -o out.doc", ".png, .svg, .pdf"),
         ("plot training lm -o nowhere/out.png", "does not exist"),
         ("plot training paper -o old.png", "no finished epoch"),
-        pytest.param("circuit paper --shots 5 -o old.png", "measures nothing", marks=needs("qiskit")),
+        pytest.param("circuit paper --shots 5 -o old.qasm", "measures nothing", marks=needs("qiskit")),
         ("circuit lm --seed 1", "needs --shots"),
         ("inspect old.png", "not a bornlm model"),
         ("inspect absent", "no such file"),
     ],
 )
 def test_a_failure_is_one_line_and_changes_no_file(run, arguments, message):
-    Path("old.png").write_text("old")
+    Path("old.png").write_bytes(b"\x89PNG old")
+    Path("old.qasm").write_text("OPENQASM 3.0;")
     Path("link.png").symlink_to("lm")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     status, out, err = run(*arguments.split())
@@ -106,10 +107,10 @@ def test_a_full_disk_leaves_the_old_file(run, monkeypatch):
     def fill(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    Path("old").write_text("old")
+    Path("old").write_text("OPENQASM 3.0;")
     monkeypatch.setattr("os.fsync", fill)
     assert "cannot write old: No space" in run("circuit", "paper", "-o", "old").err
-    assert (Path("old").read_text(), len(list(Path().iterdir()))) == ("old", 3)
+    assert (Path("old").read_text(), len(list(Path().iterdir()))) == ("OPENQASM 3.0;", 3)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,10 @@ from bornlm.cli.options import ModelPath
 from bornlm.cli.output import note, print_columns, print_header
 from bornlm.cli.saving import check_output
 from bornlm.errors import BornlmError
+from bornlm.replacing import FileKind, replace_file
 from bornlm.text.vocabulary import SEPARATORS
+
+PROGRAM_FILE = FileKind("an OpenQASM program", rb"\s*(?://[^\n]*\n\s*)*OPENQASM ")
 
 
 def circuit(
@@ -31,18 +34,17 @@ def circuit(
     """Export a small language model, or a paper transducer's U, as OpenQASM 3. Needs the qiskit extra."""
     from bornlm import views
     from bornlm.model import LanguageModel
-    from bornlm.storage import replace_file
     from bornlm.views.models import load_any
 
     if seed is not None and shots is None:
         raise BornlmError("--seed needs --shots; the circuit itself is always the same")
     if output is not None:
-        check_output(output, model_path)
+        check_output(output, PROGRAM_FILE, model_path)
     model = load_any(model_path)
     exported = views.circuit(model, steps=steps, source=source)
     counts = None if shots is None else exported.run(shots, seed)
     if output is not None:
-        replace_file(output, exported.qasm().encode())
+        replace_file(output, exported.qasm().encode(), PROGRAM_FILE)
         note(f"Saved {output}, a circuit on {exported.qiskit.num_qubits} qubits.")
     elif counts is None:
         sys.stdout.write(exported.qasm())

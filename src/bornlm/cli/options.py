@@ -7,11 +7,15 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from bornlm.fitting.settings import settings_of
 from bornlm.text import Format, Layout
+
+CommandFunction = Callable[..., None]
 
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model file.")]
 InputPath = Annotated[str, Argument(metavar="FILE", help="The sequences; - is standard input.")]
 Device = Annotated[str, Option(metavar="cpu|cuda", help="Where to compute.")]
+Resume = Annotated[bool, Option("--resume", help="Go on from MODEL.checkpoint after a stopped or killed run.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 
@@ -31,28 +35,43 @@ _LAYOUT_OPTIONS = {
 }
 
 
-def with_layout(*extra: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def with_layout(*extra: str) -> Callable[[CommandFunction], CommandFunction]:
     """Turn a command's `layout` parameter into the input options: those that all commands have, and `extra`."""
     names = ["format", "ids", "column", "header", *extra]
+    return _gathering("layout", Layout, [_option(name, _LAYOUT_OPTIONS[name], getattr(Layout, name)) for name in names])
 
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+
+def with_settings(settings_class: Any, *left_out: str) -> Callable[[CommandFunction], CommandFunction]:
+    """Turn a command's `settings` parameter, a dict of keywords, into a flag for each setting not `left_out`."""
+    options = []
+    for setting in settings_of(settings_class):
+        if setting.name not in left_out:
+            flags = ["--" + setting.flag.replace("/", "/--")] if setting.flag else []
+            flag = Option(*flags, metavar=setting.metavar, help=setting.help)
+            options.append(_option(setting.name, Annotated[setting.type, flag], setting.default))
+    return _gathering("settings", dict, options)
+
+
+def _option(name: str, annotation: Any, default: Any) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _gathering(
+    parameter: str, gather: Callable[..., Any], options: list[inspect.Parameter]
+) -> Callable[[CommandFunction], CommandFunction]:
+    """A decorator that shows `options` in place of a command's `parameter`, which gets `gather` of their values."""
+
+    def decorate(command: CommandFunction) -> CommandFunction:
         @wraps(command)
         def wrapper(**values: Any) -> None:
-            layout = Layout(**{name: values.pop(name) for name in names})
-            command(**values, layout=layout)
+            gathered = gather(**{option.name: values.pop(option.name) for option in options})
+            command(**values, **{parameter: gathered})
 
-        own = [value for name, value in inspect.signature(command).parameters.items() if name != "layout"]
-        added = [
-            inspect.Parameter(
-                name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=getattr(Layout, name),
-                annotation=_LAYOUT_OPTIONS[name],
-            )
-            for name in names
-        ]
-        wrapper.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
-        wrapper.__annotations__ = {value.name: value.annotation for value in own + added}
+        shown = []
+        for own in inspect.signature(command).parameters.values():
+            shown += options if own.name == parameter else [own]
+        wrapper.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {value.name: value.annotation for value in shown}
         return wrapper
 
     return decorate

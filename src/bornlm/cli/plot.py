@@ -8,9 +8,16 @@ from typer import Argument, Option, Typer
 from bornlm.cli.options import ModelPath
 from bornlm.cli.output import note
 from bornlm.cli.saving import check_output
+from bornlm.replacing import FileKind, replace_file
 from bornlm.text import make_corpus, report_unseen
 
 app = Typer(help="Draw a picture of a model. Needs the plot extra.", rich_markup_mode=None)
+
+PICTURE_FILES = {
+    "png": FileKind("a PNG picture", rb"\x89PNG"),
+    "svg": FileKind("an SVG picture", rb"\s*(?:<[?!][^>]*>\s*)*<svg"),
+    "pdf": FileKind("a PDF", rb"%PDF"),
+}
 
 Output = Annotated[str, Option("-o", "--output", metavar="FILE", help="The picture to write: .png, .svg or .pdf.")]
 
@@ -57,11 +64,10 @@ def amplitudes(
 
 
 def _save(draw: Callable[..., Any], model_path: str, output: str, *texts: str | None) -> None:
-    from bornlm.storage import replace_file
     from bornlm.views.figures import format_of, render
     from bornlm.views.models import load_any
 
-    check_output(output, model_path)
     format = format_of(output)
-    replace_file(output, render(draw(load_any(model_path), *texts), format))
+    check_output(output, PICTURE_FILES[format], model_path)
+    replace_file(output, render(draw(load_any(model_path), *texts), format), PICTURE_FILES[format])
     note(f"Saved {output}.")

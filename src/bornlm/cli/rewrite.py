@@ -1,15 +1,16 @@
 """`bornlm rewrite train | apply | eval | generate`"""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
-from bornlm import storage
-from bornlm.cli.options import InputPath, Json, ModelPath, with_layout
+from bornlm.cli.options import InputPath, Json, ModelPath, Resume, with_layout, with_settings
 from bornlm.cli.output import decimals, note, print_columns, print_header, print_lines, print_summary
-from bornlm.cli.saving import check_output, checkpoint_of, finish
+from bornlm.cli.saving import check_training_output, checkpoint_of, finish
 from bornlm.errors import BornlmError
+from bornlm.replacing import FileKind, replace_file
+from bornlm.rewrite.settings import TransducerSettings
 from bornlm.text import Layout, read_rows, source_name
 from bornlm.text.readers.layout import TableFormat
 from bornlm.text.readers.pairs import read_pairs
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
 
 app = Typer(help="Rewrite sentences with a transducer that is trained on pairs.", rich_markup_mode=None)
 
+# The last line may be cut short, since only the beginning of a long file is read.
+PAIRS_FILE = FileKind("a file of pairs", rb"(?:[^\t\n\0]+\t[^\t\n\0]+\n)++[^\n]*\Z")
+
 PairsPath = Annotated[str, Argument(metavar="PAIRS", help="A source, a tab and a target a line; - is standard input.")]
 Format = Annotated[TableFormat | None, Option(help="The format of the pairs. [default: csv for .csv, else tsv]")]
 Header = Annotated[bool, Option("--header", help="Skip the header, and any titles above it.")]
@@ -27,25 +31,17 @@ Backwards = Annotated[bool, Option("--backwards", help="Run a paper model's oper
 
 
 @app.command()
+@with_settings(TransducerSettings, "preparation")
 def train(
     file: PairsPath,
     output: Annotated[str, Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
     dev: Annotated[str | None, Option(metavar="PAIRS", help="Chooses the best epoch. [default: held out]")] = None,
-    family: Annotated[Literal["routed", "paper"], Option(help="Our read-out, or Chen's.")] = "routed",
-    routes: Annotated[int | None, Option(metavar="T", help="routed: the routes. [default: by the fit]")] = None,
-    channels: Annotated[int | None, Option(metavar="A", help="routed: the channels. [default: by the fit]")] = None,
-    feedback: Annotated[
-        int | None, Option(metavar="WIDTH", help="routed: the filter's width, or 0 for none. [default: by the fit]")
-    ] = None,
-    extra_states: Annotated[
-        int | None, Option(metavar="N", help="paper: unmeasured states a word; 0 is Chen's own model. [default: 1]")
-    ] = None,
+    *,
+    settings: dict[str, Any],
     preparation: Annotated[
         str | None, Option(metavar="JSON", help="paper: a file of energies, phases, times and mixing.")
     ] = None,
-    epochs: Annotated[int | None, Option(help="The most epochs of an attempt. [default: fitted to the pairs]")] = None,
-    seed: Annotated[int, Option(help="One seed gives one model, on one machine.")] = 0,
-    resume: Annotated[bool, Option("--resume", help="Go on from MODEL.checkpoint after a killed run.")] = False,
+    resume: Resume = False,
     quiet: Annotated[bool, Option("-q", "--quiet", help="Show no progress.")] = False,
     format: Format = None,
     header: Header = False,
@@ -55,23 +51,17 @@ def train(
     from bornlm import rewrite
     from bornlm.rewrite.paper.preparation import read_preparation
 
-    check_output(output, file, dev, preparation)
+    check_training_output(output, resume, file, dev, preparation)
     model = rewrite.train(
         _read(file, format, header, columns),
         None if dev is None else _read(dev, format, header, columns),
-        family=family,
-        routes=routes,
-        channels=channels,
-        feedback=feedback,
-        extra_states=extra_states,
         preparation=None if preparation is None else read_preparation(preparation),
-        epochs=epochs,
-        seed=seed,
         checkpoint=checkpoint_of(output),
         resume=resume,
         progress=not quiet,
+        **settings,
     )
-    finish(model.save, output, model.training["interrupted"])
+    finish(model.save, output, model.training)
 
 
 @app.command()
@@ -141,7 +131,7 @@ def generate(
     if size is not None:
         drawn, others = rewrite.split(drawn, size, seed)
         if rest is not None:
-            storage.replace_file(rest, "".join(f"{source}\t{target}\n" for source, target in others).encode())
+            replace_file(rest, "".join(f"{source}\t{target}\n" for source, target in others).encode(), PAIRS_FILE)
     elif rest is not None:
         raise BornlmError("--rest needs -n, the number of pairs to draw")
     print_lines(list(map("\t".join, drawn)))

@@ -1,57 +1,16 @@
 """What a family is given to train on."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from bornlm.errors import BornlmError, quote, whole_number
-from bornlm.rewrite.paper.preparation import Preparation
+from bornlm.errors import BornlmError, quote
+from bornlm.fitting.checkpoint import Checkpoint
+from bornlm.fitting.progress import Progress
 from bornlm.rewrite.sentences import Words, known_words
+from bornlm.rewrite.settings import TransducerSettings
 from bornlm.rewrite.transducer import Transducer
 from bornlm.text import Vocabulary
-from bornlm.training.loop import Checkpoint
-from bornlm.training.progress import Progress
 
-Family = Literal["routed", "paper"]
 WordPairs = list[tuple[Words, Words]]
-
-_OWN_OPTIONS = {"routed": ("routes", "channels", "feedback"), "paper": ("extra_states", "preparation")}
-_RANGES = {
-    "routes": (1, 256),
-    "channels": (1, 32),
-    "feedback": (0, 2048),
-    "extra_states": (0, 4),
-    "epochs": (1, 1_000_000),
-    "seed": (0, 2**63 - 1),
-}
-
-
-@dataclass(frozen=True)
-class TransducerSettings:
-    family: Family
-    routes: int | None
-    channels: int | None
-    feedback: int | None
-    extra_states: int | None
-    preparation: Preparation | None
-    epochs: int | None
-    seed: int
-
-    def __post_init__(self) -> None:
-        if self.family not in _OWN_OPTIONS:
-            raise BornlmError(f'the family is "routed" or "paper", not {self.family!r}')
-        for family, names in _OWN_OPTIONS.items():
-            for name in names:
-                if family != self.family and getattr(self, name) is not None:
-                    raise BornlmError(f"{_flag(name)} is for --family {family}")
-        for name, limits in _RANGES.items():
-            if getattr(self, name) is not None or name == "seed":
-                object.__setattr__(self, name, whole_number(_flag(name), getattr(self, name), *limits))
-        if not isinstance(self.preparation, Preparation | None):
-            raise BornlmError("the preparation must be a bornlm.rewrite.Preparation")
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 class Task(NamedTuple):

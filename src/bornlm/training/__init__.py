@@ -1,5 +1,1 @@
-"""From sequences to a trained model."""
-
-from bornlm.training.api import train
-
-__all__ = ["train"]
+"""From sequences to a trained model. `api.train` is the way in."""

@@ -1,23 +1,25 @@
 """`bornlm.train`: from what the user gives to a corpus and settings."""
 
-import os
 from collections.abc import Hashable, Iterable
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
 from bornlm import storage
-from bornlm.choices import Backend, Family, Optimiser, Size, Start
 from bornlm.errors import BornlmError
+from bornlm.fitting.checkpoint import checkpoint_at
+from bornlm.fitting.loop import conclude
+from bornlm.fitting.progress import Progress
+from bornlm.fitting.settings import with_keywords_of
 from bornlm.model import LanguageModel, Sequences, encode
-from bornlm.text import Corpus, Source, Unit, make_corpus, restrict
-from bornlm.training.loop import checkpoint_at, warn_if_interrupted
+from bornlm.text import Corpus, Unit, make_corpus, restrict
 from bornlm.training.processes import Processes
-from bornlm.training.progress import Progress
 from bornlm.training.settings import TrainingSettings
 from bornlm.training.trainer import train_corpus
 
 
+@with_keywords_of(TrainingSettings)
 def train(
     sequences: Sequences,
     dev: Sequences | None = None,
@@ -28,25 +30,10 @@ def train(
     keep_empty: bool = False,
     min_count: int = 1,
     vocabulary: Iterable[str] | None = None,
-    family: Family = "free",
-    size: Size = "default",
-    memory: int | None = None,
-    rank: int | None = None,
-    contexts: int | None = None,
-    unitaries: int | None = None,
-    start: Start | None = None,
-    alpha: Source | None = None,
-    learn_alpha: bool | None = None,
-    optimiser: Optimiser | None = None,
-    epochs: int | None = None,
-    batch_tokens: int | None = None,
-    seed: int = 0,
-    device: str = "cpu",
-    backend: Backend | None = None,
-    distributed: bool = False,
     checkpoint: storage.PathLike | None = None,
     resume: bool = False,
     progress: bool = False,
+    **options: Any,
 ) -> LanguageModel:
     """Train a language model on lines, lists of symbols, or what `read_corpus` gives.
 
@@ -57,28 +44,14 @@ def train(
         groups: A key for each sequence. Those with one key stay on one side of the automatic split.
         keep_empty: Read a blank line as the empty sequence, instead of skipping it.
         min_count, vocabulary: Read rarer symbols, or those not in this list, as <unk>.
-        family: "free", or "paper" for Basile and Tamburini's unitaries.
-        size: Chooses, from the corpus, whatever of the shape is not given.
-        memory: D, the dimension of the quantum memory.
-        rank: The number of Kraus operators for each context and symbol (free).
-        contexts: The most contexts to keep; 1 is a hidden quantum Markov model (free).
-        unitaries: p, the number of unitaries (paper).
-        start: "learned", or "paper" for the first symbols' frequencies (paper).
-        alpha, learn_alpha: A word2vec or GloVe text file for the exponents, and whether training moves them (paper).
-        optimiser: "adam" on eigenvectors and phases, or "cayley" steps along equation (6) (paper).
-        epochs, batch_tokens: By default, fitted to the corpus.
-        device, backend: The CPU runs the "numba" kernels unless "torch" is asked for; "cuda" runs "torch".
-        distributed: Share each batch among the processes that torchrun started, which must all make this call.
-        checkpoint: A file that is rewritten after each epoch. With `resume`, training goes on from it.
+        checkpoint: A file that is rewritten as training goes. With `resume`, training goes on from it; without, the
+            file of an unfinished run is refused.
         progress: Show the inventory and each epoch's perplexity on standard error.
 
-    After Ctrl-C it warns and returns the best model so far, whose `training["interrupted"]` is true.
+    After Ctrl-C it warns and returns the best model so far, whose `training["interrupted"]` is true. So it does
+    after a NaN late in training, with `training["diverged"]`.
     """
-    settings = TrainingSettings(
-        family, size, memory, rank, contexts, unitaries, start, None if alpha is None else os.fspath(alpha),
-        learn_alpha, optimiser, epochs, batch_tokens, seed, device,
-        backend or ("numba" if device == "cpu" and not distributed else "torch"), distributed,
-    )  # fmt: skip
+    settings = TrainingSettings(**options)
     if not isinstance(sequences, Corpus):
         sequences = make_corpus(sequences, unit=unit, weights=weights, groups=groups, keep_empty=keep_empty)
     elif weights is not None or groups is not None or unit not in (None, sequences.vocabulary.unit):
@@ -96,7 +69,7 @@ def train(
             raise BornlmError("the processes have different data or settings")
         saving = checkpoint_at(checkpoint, fingerprint, resume, writes=processes.rank == 0)
         model = train_corpus(corpus, held_out, settings, processes, saving, Progress(progress and processes.rank == 0))
-    warn_if_interrupted(model.training)
+    conclude(model.training, saving)
     return model
 
 

@@ -1,24 +1,12 @@
 """Refusing a shape that would not fit in memory, before any of it is allocated."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-import psutil
-
 from bornlm.errors import BornlmError
+from bornlm.free_memory import available_memory
 from bornlm.training.settings import TrainingSettings
-
-
-def available_memory() -> int:
-    """In bytes, within the container's limit if there is one."""
-    available = psutil.virtual_memory().available
-    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            available = min(available, int(Path(limit).read_text()))
-    return int(available)
 
 
 def check_corpus_fits(tokens: int) -> None:
@@ -42,7 +30,7 @@ def check_fits(
         for value in (128, 64, 32, 16, 8, 4, 2, 1):
             smaller: dict[str, Any] = {name: value}
             if value < (getattr(settings, name) or 0) and needed(replace(settings, **smaller)) <= available:
-                remedies.append(f"--{name} {value}")
+                remedies.append(f"`{name}={value}`")
                 break
     advice = f"it would fit with {' or '.join(remedies)}" if remedies else otherwise
     raise BornlmError(

@@ -3,9 +3,9 @@
 from typing import NamedTuple, Protocol
 
 from bornlm.appendix import Unitaries
+from bornlm.fitting.loop import Learner
 from bornlm.instrument import Instrument
 from bornlm.training.batches import Spans
-from bornlm.training.loop import Learner
 from bornlm.training.settings import TrainingSettings
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from bornlm.errors import BornlmError
 from bornlm.extras import require
 from bornlm.instrument.gradient import Batch
 from bornlm.training.settings import TrainingSettings
+
+if TYPE_CHECKING:
+    import torch
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,14 @@ class Processes:
     def agree(self, value: int) -> int:
         """The first process's value."""
         return round(self.total(value * (self.rank == 0))[0])
+
+    def gather_lanes(self, carried: "torch.Tensor") -> None:
+        """Give every process the state of every lane, so that the first can write it in a checkpoint."""
+        if self.size > 1:
+            import torch
+
+            carried[torch.arange(len(carried), device=carried.device) % self.size != self.rank] = 0
+            torch.distributed.all_reduce(carried)
 
     def share(self, batch: Batch) -> np.ndarray:
         """Which windows are this process's. A lane stays with one process, which holds its state."""

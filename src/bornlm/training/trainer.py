@@ -6,14 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
+from bornlm.fitting.checkpoint import Checkpoint, History
+from bornlm.fitting.loop import DivergenceError, Schedule, fit
+from bornlm.fitting.progress import Progress
+from bornlm.interrupts import despite_ctrl_c
 from bornlm.model import LanguageModel
 from bornlm.text import Corpus, describe_inventory
 from bornlm.training.batches import Spans, deal
 from bornlm.training.capacity import check_corpus_fits
 from bornlm.training.learner import PreparedTraining
-from bornlm.training.loop import Checkpoint, History, Schedule, fit
 from bornlm.training.processes import Processes
-from bornlm.training.progress import Progress
 from bornlm.training.settings import TrainingSettings
 from bornlm.training.split import SMALL, hold_out
 
@@ -46,15 +48,17 @@ def train_corpus(
         progress.note(f"Best: epoch {history.best_epoch}, dev perplexity {history.best_dev:.3f}.")
 
     refitted = False
-    if automatic and dev and whole.tokens <= SMALL and not history.interrupted:
+    if automatic and dev and whole.tokens <= SMALL and not (history.interrupted or history.diverged):
         progress.note("Refitting on the whole corpus.")
         try:
             job = _prepare(corpus, whole, settings, processes)
-            second, again = _fit(job, corpus, None, progress, None, processes.agree(history.best_epoch))
-            history.interrupted, refitted = again.interrupted, not again.interrupted
+            second, again = _fit(job, corpus, None, progress, checkpoint, processes.agree(history.best_epoch))
+            history.interrupted, refitted = again.interrupted, not (again.interrupted or again.diverged)
             model = second if refitted else model
         except KeyboardInterrupt:
             history.interrupted = True
+        except DivergenceError as error:
+            progress.note(f"The refit is dropped: {error}.")
     record = {
         **{name: value for name, value in asdict(settings).items() if value is not None},
         "sequences": len(corpus),
@@ -65,7 +69,7 @@ def train_corpus(
         "best_epoch": history.best_epoch,
         "dev_perplexity": history.best_dev,
         "refitted": refitted,
-        "interrupted": history.interrupted,
+        **history.ending(),
     }
     if settings.alpha:  # a shared model should not tell where its author keeps things
         record["alpha"] = Path(settings.alpha).name
@@ -93,6 +97,7 @@ def _fit(
         None if dev is None else lambda: LanguageModel(corpus.vocabulary, job.learner.export()).perplexity(dev),
     )
     history = fit(job.learner, schedule, progress, checkpoint, stop_after)
-    instrument, unitaries = job.learner.finish()
-    instrument.check()
+    (instrument, unitaries), stopped_finishing = despite_ctrl_c(job.learner.finish)
+    _, stopped_checking = despite_ctrl_c(instrument.check)
+    history.interrupted |= stopped_finishing or stopped_checking
     return LanguageModel(corpus.vocabulary, instrument, unitaries=unitaries), history

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.training.loop import State
+from bornlm.fitting.loop import State
 
 ITERATIONS = 25  # of conjugate gradient, in a step
 START = 0.01  # the scale of the random start

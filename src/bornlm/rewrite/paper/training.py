@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from bornlm.errors import BornlmError, BornlmWarning
+from bornlm.fitting.loop import Schedule, fit
+from bornlm.interrupts import despite_ctrl_c
 from bornlm.rewrite.paper.learner import HamiltonianLearner, error, hermitian
 from bornlm.rewrite.paper.model import PaperTransducer, basis_of
 from bornlm.rewrite.paper.preparation import Preparation, Preparer
 from bornlm.rewrite.task import Task, WordPairs, exact_match
-from bornlm.training.loop import Schedule, fit
 
 EPOCHS = 20
 SLOW = 400  # states
@@ -45,17 +46,19 @@ def train_paper(task: Task) -> PaperTransducer:
         dev_perplexity=(lambda: error(learner.parameters, *dev)[0] / len(dev[0])) if dev else None,
         finished=lambda: learner.converged,
         measure=float,
-        remedy="try another --seed",
+        remedy="try another `seed`",
     )
     history = fit(learner, schedule, task.progress, task.checkpoint)
     model = PaperTransducer(task.source, task.target, {}, hermitian(learner.parameters), preparation)
+    train_match, told_to_stop = despite_ctrl_c(lambda: exact_match(model, task.pairs, 200))
+    history.interrupted |= told_to_stop
     record = {
         "extra_states": extra_states,
         "train_errors": history.train,
         "dev_errors": history.dev,
         "best_epoch": history.best_epoch,
-        "train_exact_match": exact_match(model, task.pairs, 200),
-        "interrupted": history.interrupted,
+        "train_exact_match": train_match,
+        **history.ending(),
     }
     task.progress.note(f"It rewrites {record['train_exact_match']:.1%} of the training pairs exactly.")
     return replace(model, training=record)

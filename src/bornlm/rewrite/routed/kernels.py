@@ -116,16 +116,3 @@ def sweep(
                             into[w] += weight * pull[w]
                         position_gradient[t, j, a, k] += overlap
         first += steps
-
-
-@kernel
-def adam(values: Array, gradient: Array, mean: Array, square: Array, rate: float, shrink: float, count: int) -> None:
-    """One AdamW step up the gradient, which it clears. The arrays are flat."""
-    kind = values.dtype.type
-    step, keep = kind(rate * math.sqrt(1 - 0.99**count) / (1 - 0.9**count)), kind(1 - shrink)
-    for i in range(len(values)):
-        # The small constants keep all three clear of subnormal numbers, which are slow.
-        mean[i] = kind(0.9) * mean[i] + kind(0.1) * gradient[i] + kind(1e-20)
-        square[i] = kind(0.99) * square[i] + kind(0.01) * gradient[i] * gradient[i] + kind(1e-20)
-        values[i] = keep * values[i] + step * mean[i] / (math.sqrt(square[i]) + kind(1e-4))
-        gradient[i] = 0

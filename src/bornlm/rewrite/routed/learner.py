@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
+from bornlm.fitting.adam import adam_step
+from bornlm.fitting.loop import State
 from bornlm.rewrite.routed import feedback
 from bornlm.rewrite.routed.feedback import Dropout, Feedback
-from bornlm.rewrite.routed.kernels import adam, sweep
+from bornlm.rewrite.routed.kernels import sweep
 from bornlm.rewrite.routed.routes import RouteWeights, cues, log_prior
 from bornlm.rewrite.sentences import EncodedPairs
-from bornlm.training.loop import State
 
 MARGIN = 7.0  # training ignores a route that is e^7 times less likely than the best
 SPLIT_EVERY = 50  # steps
@@ -72,7 +73,7 @@ class RoutedLearner:
             arrays = values, self.gradients[name], *self._moments[name]
             sparse = name == "lexicon" and values.size > DENSE
             for rows in np.unique(batch.sources) if sparse else [...]:
-                adam(*(array[rows].ravel() for array in arrays), rate * pace, rate * pace * decay, count)
+                adam_step(*(array[rows].ravel() for array in arrays), rate * pace, rate * pace * decay, count)
         if count % SPLIT_EVERY == 0 and pace > 0.5 and not self._net:
             self._split(random)
         return logprob

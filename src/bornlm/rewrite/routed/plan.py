@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bornlm.errors import BornlmError
 from bornlm.rewrite.routed.learner import CorpusShape, Recipe, RoutedSize
-from bornlm.rewrite.task import TransducerSettings
+from bornlm.rewrite.settings import TransducerSettings
 
 MOST_PARAMETERS = 100_000_000  # training holds about 30 bytes for each
 LARGE = 1000  # pairs

@@ -1,14 +1,17 @@
 """Training the routed family: ever larger models, until one fits the pairs."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from itertools import count, repeat
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from bornlm import storage
+from bornlm.errors import BornlmWarning
+from bornlm.fitting.checkpoint import History
+from bornlm.fitting.loop import DivergenceError, Schedule, fit
 from bornlm.rewrite.routed.data import PreparedPairs, prepare
 from bornlm.rewrite.routed.learner import RoutedLearner, RoutedSize
 from bornlm.rewrite.routed.model import RoutedTransducer
@@ -16,11 +19,9 @@ from bornlm.rewrite.routed.plan import LARGE, Attempt, attempts
 from bornlm.rewrite.routed.routes import committee
 from bornlm.rewrite.sentences import EncodedPairs
 from bornlm.rewrite.task import Task, exact_match
-from bornlm.training.loop import CHECKPOINT, Checkpoint, History, Schedule, fit
 
 LONGEST = 100  # words in a sentence
 HOPELESS = 0.3  # if routes alone get a smaller share of the pairs right, more routes will not do
-MOST_RUNS = 20  # more than any plan holds
 _START, _SHUFFLE = 1, 2  # the seed's independent streams
 
 
@@ -39,7 +40,7 @@ class _Outcome(NamedTuple):
 
 def train_routed(task: Task) -> RoutedTransducer:
     task.check_lengths(LONGEST, "the routed family")
-    best, tried, interrupted = None, [], False
+    best, tried, interrupted, diverged = None, [], False, False
     try:
         for outcome in _outcomes(task, prepare(task)):
             tried.append({**asdict(outcome.attempt.size), "train_exact_match": outcome.train_match})
@@ -50,6 +51,11 @@ def train_routed(task: Task) -> RoutedTransducer:
         if best is None:
             raise
         interrupted = True
+    except DivergenceError as error:
+        if best is None:
+            raise
+        warnings.warn(f"{error}. The best model before that is kept", BornlmWarning, stacklevel=3)
+        diverged = True
     assert best is not None
     if len(tried) > 1:
         kept = "the model" if best.members == 1 else f"a committee of {best.members} models"
@@ -63,7 +69,7 @@ def train_routed(task: Task) -> RoutedTransducer:
         "best_epoch": best.history.best_epoch,
         "train_exact_match": best.train_match,
         "dev_exact_match": best.dev_match,
-        "interrupted": interrupted,
+        **History(interrupted=interrupted, diverged=diverged or best.history.diverged).ending(),
     }
     return replace(best.model, training=record)
 
@@ -72,12 +78,12 @@ def _outcomes(task: Task, data: PreparedPairs) -> Iterator[_Outcome]:
     """One for each run, until a size has fitted often enough. The run that completes a committee yields that."""
     patterns = len({(len(source), len(target)) for source, target in data.train})
     planned = attempts(task.settings, data.shape, len(data.train), patterns)
-    checkpoints, hopeless = enumerate(_checkpoints(task.checkpoint)), False
+    run_numbers, hopeless = count(), False
     for attempt in planned:
         may_give_up = planned[-1].size.feedback > 0 and not attempt.size.feedback
         fitted, failures = [], 0
         while failures < attempt.failures and not (may_give_up and hopeless):
-            outcome = _run(task, data, attempt, *next(checkpoints), may_give_up)
+            outcome = _run(task, data, attempt, next(run_numbers), may_give_up)
             if outcome.train_match < 1:
                 failures, hopeless = failures + 1, outcome.train_match < HOPELESS
             else:
@@ -90,25 +96,7 @@ def _outcomes(task: Task, data: PreparedPairs) -> Iterator[_Outcome]:
                 return
 
 
-def _checkpoints(checkpoint: Checkpoint | None) -> Iterator[Checkpoint | None]:
-    """One for each run, with the run's number added to the fingerprint.
-
-    The runs before the one that is resumed get none: they are short, and come out the same again.
-    """
-    if checkpoint is None:
-        return repeat(None)
-    path, fingerprint, resume = checkpoint.path, checkpoint.fingerprint, checkpoint.resume
-    first = 0
-    if resume and path.exists():
-        with storage.read(path, CHECKPOINT) as (header, _):
-            if header["fingerprint"] - fingerprint in range(MOST_RUNS):
-                first = header["fingerprint"] - fingerprint
-    return (Checkpoint(path, fingerprint + n, resume and n == first) if n >= first else None for n in count())
-
-
-def _run(
-    task: Task, data: PreparedPairs, attempt: Attempt, number: int, checkpoint: Checkpoint | None, may_give_up: bool
-) -> _Outcome:
+def _run(task: Task, data: PreparedPairs, attempt: Attempt, number: int, may_give_up: bool) -> _Outcome:
     task.progress.note(f"Trying {_describe(attempt.size)}.")
     seed, pairs = task.settings.seed, len(data.train)
     learner = RoutedLearner(data.shape, attempt.size, attempt.recipe, [seed, _START, number])
@@ -139,17 +127,22 @@ def _run(
         data.encoded_train.tokens * drawn / pairs,
         dev_perplexity if data.dev else None,
         finished,
-        remedy="try another --seed",
+        remedy="try another `seed`",
     )
-    history, model = fit(learner, schedule, task.progress, checkpoint), export()
-    train_match, dev_match = _matches(model, data)
+    history, model = fit(learner, schedule, task.progress, task.checkpoint), export()
+    try:
+        train_match, dev_match = _matches(model, data, history.interrupted)
+    except KeyboardInterrupt:
+        history.interrupted = True
+        train_match, dev_match = _matches(model, data, in_a_hurry=True)
     on_dev = "" if dev_match is None else f", and {dev_match:.1%} of the dev pairs"
     task.progress.note(f"It rewrites {train_match:.1%} of the training pairs exactly{on_dev}.")
     return _Outcome(model, attempt, history, train_match, dev_match)
 
 
-def _matches(model: RoutedTransducer, data: PreparedPairs) -> tuple[float, float | None]:
-    return exact_match(model, data.train), exact_match(model, data.dev) if data.dev else None
+def _matches(model: RoutedTransducer, data: PreparedPairs, in_a_hurry: bool = False) -> tuple[float, float | None]:
+    most = 100 if in_a_hurry else 2000
+    return exact_match(model, data.train, most), exact_match(model, data.dev, most) if data.dev else None
 
 
 def _describe(size: RoutedSize) -> str:

@@ -46,7 +46,7 @@ def plan(corpus: Corpus, spans: Spans, settings: TrainingSettings, random: np.ra
         return matrices + 2 * min(DENSE_BYTES, contexts * alphabet * block) + 100 * len(owners)
 
     what = f"{alphabet - 2:,} symbols at memory {shape.memory} and rank {shape.rank}"
-    check_fits(settings, what, bytes_needed, "use --size small, or --min-count")
+    check_fits(settings, what, bytes_needed, 'use `size="small"`, or `min_count`')
     parameters = initial_parameters(histories, owners, shape, steps, spans.mass / light.mass, random)
     return Plan(parameters, settings, light, steps, settings.epochs or shapes.epoch_count(shape, light.tokens, steps))
 

@@ -36,10 +36,12 @@ class CpuLearner:
         self._lower = np.zeros((threads, memory, memory), np.complex128)
 
     def state(self) -> dict[str, Array]:
-        return {"blocks": self._parameters.values.copy(), "powers": self._parameters.powers.copy()}
+        parameters = self._parameters
+        return {"blocks": parameters.values.copy(), "powers": parameters.powers.copy(), "carried": self._carried.copy()}
 
     def restore(self, state: dict[str, Array]) -> None:
         self._parameters.values[...], self._parameters.powers[...] = state["blocks"], state["powers"]
+        self._carried[...] = state["carried"]
 
     def step(self, batch: Batch, count: int, pace: float) -> float:
         parameters, sweep, sums = self._parameters, self._sweep, self._parameters.sums

@@ -1,4 +1,4 @@
-"""What each --size means for a corpus."""
+"""What each `size` means for a corpus."""
 
 from typing import NamedTuple
 

@@ -5,6 +5,7 @@ import torch
 from numpy import ndarray as Array
 from torch.nn.parallel import DistributedDataParallel
 
+from bornlm.compute import planes
 from bornlm.compute.threads import thread_count
 from bornlm.errors import BornlmError
 from bornlm.instrument import Instrument
@@ -24,18 +25,19 @@ class TorchLearner:
         self._rates, self._decays, self._powers = map(
             self._tensor, (parameters.rates, parameters.decays, parameters.powers)
         )
-        # The last row, which lane -1 names, is the start state.
-        start = self._tensor(np.eye(parameters.memory, dtype=np.complex64) / parameters.memory)
+        # Each lane's state, real as in `planes.pack`. The last row, which lane -1 names, is the start state.
+        start = self._tensor(np.eye(parameters.memory, dtype=np.float32) / parameters.memory)
         self._carried = start.repeat(lanes + 1, 1, 1)
         self._on_cpu = CpuLearner(parameters, 0, thread_count())  # holds the state in the kernels' layout
 
     def state(self) -> dict[str, Array]:
-        return self._stored().state()
+        return self._stored().state() | {"carried": planes.pad(self._carried[:-1].cpu().numpy())}
 
     def restore(self, state: dict[str, Array]) -> None:
         memory = self._operators.structure.memory
         self._operators.blocks.detach().copy_(self._tensor(state["blocks"][..., :memory, :memory]))
         self._powers = self._tensor(state["powers"])
+        self._carried[:-1] = self._tensor(state["carried"][..., :memory, :memory])
 
     def step(self, batch: Batch, count: int, pace: float) -> float:
         parameters, processes, blocks = self._operators.structure, self._processes, self._operators.blocks
@@ -47,14 +49,17 @@ class TorchLearner:
             Steps(parameters.sums.routes.contexts[entries], entries, parameters.sums.weights[entries])
         )
         lengths = batch.stops - batch.starts
-        logprobs, states = run_windows(operators, slots, lengths, self._carried[self._tensor(batch.resumes)])
+        carried = self._carried[self._tensor(batch.resumes)]
+        logprobs, states = run_windows(operators, slots, lengths, (carried - 1j * carried.mT) * (0.5 + 0.5j))
         total = (logprobs * self._tensor(np.repeat(batch.weights * (not idle), lengths))).sum()
         blocks.grad = None
         (total * processes.size).backward()  # DDP averages
 
         with torch.no_grad():
             going_on = np.flatnonzero(batch.leaves >= 0)
-            self._carried[self._tensor(batch.leaves[going_on])] = states[self._tensor(going_on)]
+            packed = states.real + states.imag
+            self._carried[self._tensor(batch.leaves[going_on])] = packed[self._tensor(going_on)]
+            processes.gather_lanes(self._carried[:-1])
             assert blocks.grad is not None
             values, gradient = blocks.flatten(1), blocks.grad.flatten(1)
             self._powers.lerp_(gradient.square().sum(1).double(), 1 - SMOOTHING)

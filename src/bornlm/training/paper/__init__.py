@@ -30,7 +30,7 @@ def prepare(
     vocabulary = corpus.vocabulary
     words = len(vocabulary) - (not vocabulary.saw_unknown)
     shape = f"{count} unitaries of size DN = {memory} x {words:,} = {memory * words:,}"
-    check_fits(settings, shape, lambda other: _bytes_needed(other, words), "use --family free, or --min-count")
+    check_fits(settings, shape, lambda other: _bytes_needed(other, words), 'use `family="free"`, or `min_count`')
 
     bigrams, summary = Bigrams.of(corpus, spans, words), f"Training {shape}."
     if settings.alpha is None:
@@ -40,7 +40,7 @@ def prepare(
         summary += f" {len(missing)} symbols have no vector, and get the mean: {' '.join(missing[:10])}" * bool(missing)
 
     if spans.tokens < 5000:
-        summary += " This family has no smoothing, so on a corpus this small --family free does far better."
+        summary += ' This family has no smoothing, so on a corpus this small `family="free"` does far better.'
 
     # A step's products of DN x DN matrices outweigh tens of thousands of tokens, so batches are large.
     spans = spread(spans)

@@ -27,12 +27,12 @@ def from_file(source: Source, names: tuple[str, ...], dimensions: int) -> tuple[
     if not vectors or 2 * len(lacking) > len(names):
         raise BornlmError(
             f"{source_name(source)} has no vector for {len(lacking):,} of the corpus's symbols, such as "
-            f"{', '.join(map(quote, lacking[:3]))}; check its letter case and --unit"
+            f"{', '.join(map(quote, lacking[:3]))}; check its letter case and `unit`"
         )
     mean = np.mean(list(vectors.values()), axis=0)
     if len(mean) < dimensions:
         raise BornlmError(
-            f"{source_name(source)} has vectors of {len(mean)} numbers; give --unitaries {len(mean)} or fewer"
+            f"{source_name(source)} has vectors of {len(mean)} numbers; give `unitaries={len(mean)}` or fewer"
         )
     table = np.array([vectors.get(name, mean) for name in names])
     return (table if len(mean) == dimensions else _reduce(table, dimensions)), missing

@@ -8,11 +8,11 @@ from numpy import ndarray as Array
 from bornlm.appendix import Unitaries
 from bornlm.appendix.stack import Factor, Stack
 from bornlm.compute import planes
+from bornlm.fitting.loop import State
 from bornlm.instrument import Instrument
 from bornlm.instrument.gradient import Batch, Sweep
 from bornlm.training.batches import WINDOW
 from bornlm.training.paper.bigrams import Bigrams
-from bornlm.training.paper.optimisers import State
 
 Rule = Callable[[State, Stack, Factor, int, float], None]
 _PARAMETERS = ("eigenvectors", "phases", "alpha")
@@ -41,10 +41,11 @@ class PaperLearner:
         self._carried = planes.zeros(lanes, *start.shape)
 
     def state(self) -> State:
-        return {name: array.copy() for name, array in self._state.items()}
+        return {name: array.copy() for name, array in self._state.items()} | {"carried": self._carried.copy()}
 
     def restore(self, state: State) -> None:
         self._state = {name: state[name].copy() for name in self._state}
+        self._carried[...] = state["carried"]
 
     def step(self, batch: Batch, count: int, pace: float) -> float:
         state, memory = self._state, self._memory

@@ -5,10 +5,9 @@ from numpy import ndarray as Array
 
 from bornlm.appendix import Unitaries
 from bornlm.appendix.stack import Factor, Stack
+from bornlm.fitting.adam import adam_direction
+from bornlm.fitting.loop import State
 
-State = dict[str, Array]
-
-MOMENTUM, SMOOTHING = 0.8, 0.99
 CUT_MARGIN = 0.05  # how near to -1 a Cayley step may bring an eigenvalue, in radians
 
 
@@ -18,12 +17,7 @@ def cayley(generator: Array, matrix: Array) -> Array:
 
 
 def _adam(state: State, name: str, j: int, gradient: Array, count: int, one_size: bool = False) -> Array:
-    """The direction of step number `count`: with a step size for each entry, or one for all."""
-    momentum, power = state[f"{name}_momenta"][j], state[f"{name}_powers"][j]
-    squared = gradient.real**2 + gradient.imag**2
-    momentum += (1 - MOMENTUM) * (gradient - momentum)
-    power += (1 - SMOOTHING) * ((squared.mean() if one_size else squared) - power)
-    return momentum * (1 / (1 - MOMENTUM**count) / (np.sqrt(power / (1 - SMOOTHING**count)) + 1e-9))
+    return adam_direction(gradient, state[f"{name}_momenta"][j], state[f"{name}_powers"][j], count, one_size)
 
 
 def step_adam(state: State, stack: Stack, factor: Factor, count: int, pace: float) -> None:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from bornlm import notes
@@ -23,16 +24,18 @@ class Progress:
         self.note(f"epoch {epoch}/{epochs}  train {self._measure} {train:.3f}{measured}  {seconds:.1f} s")
 
     def advance(self, done: float) -> None:
-        if self._bar is None and self._shown and sys.stderr.isatty():
+        if self._bar is None and self._shown and sys.stderr is not None and sys.stderr.isatty():
             from rich import console, progress
 
             self._bar = progress.Progress(console=console.Console(stderr=True), transient=True, refresh_per_second=4)
             self._bar.add_task("training", total=1)
-            self._bar.start()
+            with suppress(OSError):  # the terminal is gone
+                self._bar.start()
         if self._bar is not None:
             self._bar.update(0, completed=done)
 
     def close(self) -> None:
         if self._bar is not None:
-            self._bar.stop()
+            with suppress(OSError):
+                self._bar.stop()
             self._bar = None

@@ -1,0 +1,40 @@
+"""The choices that a user can make about training a transducer."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bornlm.fitting.settings import check_settings, setting
+from bornlm.rewrite.paper.preparation import Preparation
+
+
+@dataclass(frozen=True)
+class TransducerSettings:
+    """Each is a keyword of `rewrite.train` and a flag of the command. None leaves the choice to the family."""
+
+    family: Literal["routed", "paper"] = setting("routed", "Our read-out, or Chen's.")
+    routes: int | None = setting(None, "the routes. [default: by the fit]", family="routed", most=256, metavar="T")
+    channels: int | None = setting(None, "the channels. [default: by the fit]", family="routed", most=32, metavar="A")
+    feedback: int | None = setting(
+        None,
+        "the filter's width, or 0 for none. [default: by the fit]",
+        family="routed",
+        least=0,
+        most=2048,
+        metavar="WIDTH",
+    )
+    extra_states: int | None = setting(
+        None,
+        "unmeasured basis states for each word; 0 is Chen's own model. [default: 1]",
+        family="paper",
+        least=0,
+        most=4,
+        metavar="N",
+    )
+    preparation: Preparation | None = setting(
+        None, "the preparation operator. [default: Chen's equation (7.1)]", family="paper"
+    )
+    epochs: int | None = setting(None, "The most epochs of an attempt. [default: fitted to the pairs]", most=1_000_000)
+    seed: int = setting(0, "One seed gives one model, on one machine.", least=0)
+
+    def __post_init__(self) -> None:
+        check_settings(self)
