@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+TEST_EXTRAS := demo,dev,plot,qiskit,speech,torch
 
-.PHONY: demo test
+.PHONY: demo test test-oldest
 
 demo: .venv/demo
 	$(BIN)/python examples/new_words.py
@@ -13,15 +13,17 @@ test: .venv/test
 	$(BIN)/mypy
 	$(BIN)/pytest -q -rfEs
 
-.venv/demo: pyproject.toml constraints.txt
+# The demo needs neither torch nor a compiler. The tests cover every extra that installs on this Python.
+.venv/demo: EXTRAS = demo
+.venv/test: EXTRAS = $(TEST_EXTRAS)
+.venv/demo .venv/test: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(INSTALL) ".[demo]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"
 	touch $@
 
-# These libraries do not install on every Python and machine. Where one does not, only its own tests are skipped.
-.venv/test: .venv/demo
-	$(INSTALL) ".[dev,plot,speech]"
-	for extra in kenlm qiskit,dev-qiskit torch; do \
-		$(INSTALL) ".[$$extra]" || echo "The $$extra extra did not install, so its tests will be skipped."; \
-	done
-	touch $@
+# The tests with each library at its lower bound in pyproject.toml. PYTHON must be 3.11, which those releases support.
+test-oldest:
+	$(PYTHON) -m venv .venv-oldest
+	grep -o '"[a-z-]*>=[0-9.]*' pyproject.toml | sed 's/"//; s/>=/==/' | grep '^[a-z]' > .venv-oldest/bounds.txt
+	.venv-oldest/bin/pip install --quiet --constraint .venv-oldest/bounds.txt --editable ".[$(TEST_EXTRAS)]"
+	.venv-oldest/bin/pytest -q -rfEs $(TESTS)
