@@ -1,7 +1,9 @@
 """What bornlm raises on purpose, and how its messages show a file and a piece of input."""
 
+import math
 import os
-from numbers import Integral
+from numbers import Integral, Real
+from typing import Any
 
 # A file's path, or "-" for standard input.
 Source = str | os.PathLike[str]
@@ -20,6 +22,18 @@ def whole_number(name: str, value: object, least: int, most: int = 2**63 - 1) ->
         limits = f"of at least {least}" if most == 2**63 - 1 else f"from {least} to {most:,}"
         raise BornlmError(f"{name} must be a whole number {limits}, not {value!r}")
     return int(value)
+
+
+def finite_number(name: str, value: object) -> float:
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise BornlmError(f"{name} must be a finite number, not {value!r:.40}")
+    return float(value)
+
+
+def check_type(name: str, value: object, kind: Any, description: str) -> None:
+    """`kind` is what `isinstance` takes, and `description` says it in words."""
+    if not isinstance(value, kind):
+        raise BornlmError(f"{name} must be {description}, not {type(value).__name__}")
 
 
 def source_name(source: Source) -> str:

@@ -1,12 +1,18 @@
-"""A language model for flashlight-text's beam search decoders, which torchaudio's `ctc_decoder` wraps."""
+"""A language model for flashlight-text's beam search decoders, which torchaudio's `ctc_decoder` wraps.
+
+A decoder never says which of its states it has dropped, so keeping a model's state for each would grow without end.
+Here a decoder's state holds only its last symbol and a link to the state before, and the decoder's own reference counts
+free it. The model's states are a cache of the recently used ones; any other is computed again along the links.
+"""
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
-from bornlm.errors import BornlmError, quote
+from bornlm.errors import BornlmError, check_type, whole_number
 from bornlm.extras import require
 from bornlm.model import LanguageModel
+from bornlm.speech.acoustic_tokens import USUAL_SEPARATOR, TokenSpeller
 from bornlm.speech.incremental import Incremental, State
 from bornlm.speech.mixture import Mixture
 from bornlm.text import END
@@ -15,80 +21,118 @@ _decoder = require("flashlight.lib.text.decoder", "flashlight")
 
 # Up to this many symbols, one whole distribution costs less than the steps that a beam search asks for.
 SMALL_VOCABULARY = 500
-_SILENCE = -1
+# The cache drops what was not used while this many new states were made.
+CACHE_SPAN = 1 << 14
+# A chain of links is cut at this length, where the model's state is kept for good. This bounds both the work of
+# computing a state again and the depth of flashlight's recursion when it frees a chain.
+LONGEST_CHAIN = 1024
+
+# A decoder's state, which is an LMState, and a log-probability.
+Scored = tuple[Any, float]
 
 
 class _Prefix:
-    """What is known of one decoder state. Most fall out of the beam at once, so `state` is computed on first use."""
+    """The model's state after some text, and the extensions of it that have been scored."""
 
-    __slots__ = ("before", "children", "logprobs", "state", "symbol")
+    __slots__ = ("by_symbol", "by_token", "links", "logprobs", "state", "symbol")
 
-    def __init__(self, before: State, symbol: int, state: State | None = None) -> None:
-        self.before, self.symbol, self.state = before, symbol, state
-        self.children: dict[int | None, tuple[Any, float]] = {}  # by token
+    def __init__(self, state: State, symbol: int | None, links: int) -> None:
+        self.state = state
+        self.symbol = symbol  # the last one, or None at the start
+        self.links = links  # back to the start of its chain
+        self.by_symbol: dict[int, Scored] = {}
+        self.by_token: dict[int, Scored] = {}
         self.logprobs: list[float] | None = None
 
 
 class FlashlightLM(_decoder.LM):  # type: ignore[name-defined]
-    """`tokens[i]` is the model's symbol for the decoder's index i. Scores are natural logarithms.
+    """`tokens[i]` is the text of the decoder's index i. Scores are natural logarithms.
 
     `separator` is the token between words, which is a character model's space. It costs nothing at either end of a
     hypothesis or when repeated, so a finished hypothesis scores `model.logprob` of its plain text. A model that has
     no symbol for it skips it. One instance serves one decoder at a time, and must outlive it.
     """
 
-    def __init__(self, model: LanguageModel | Mixture, tokens: Sequence[str], separator: str = "|") -> None:
+    def __init__(
+        self, model: LanguageModel | Mixture, tokens: Sequence[str], separator: str | None = USUAL_SEPARATOR
+    ) -> None:
         super().__init__()
-        self._model = Incremental(model)
-        vocabulary = model.vocabulary
-        space = next((self._model.index(s) for s in (" ", separator) if s in vocabulary.symbols), _SILENCE)
-        # An acoustic model's own "</s>" is just a token that the language model does not know.
-        self._symbols = [space if t == separator else self._model.index(t) or vocabulary.unknown for t in tokens]
-        self._space = space
-        self._whole = len(vocabulary) <= SMALL_VOCABULARY
-        self._prefixes: dict[Any, _Prefix] = {}
-        unknown = [token for token, symbol in zip(tokens, self._symbols, strict=True) if symbol == vocabulary.unknown]
-        # Blanks and markers, such as "<pad>" and "[UNK]", are expected to be unknown.
-        unknown = [token for token in unknown if token[:1] + token[-1:] not in ("<>", "[]")]
-        if len(unknown) > max(1, len(tokens) / 2):
-            raise BornlmError(
-                f"{len(unknown):,} of {len(tokens):,} tokens are unknown to the model, such as "
-                f"{', '.join(map(quote, unknown[:5]))}; give each as one of its symbols, in its letter case"
-            )
+        check_type("`model`", model, LanguageModel | Mixture, "a language model or a mixture")
+        speller = TokenSpeller(model.vocabulary, tokens, separator)
+        self._model, self._spellings, self._space = Incremental(model), speller.spellings, speller.space
+        self._whole = len(model.vocabulary) <= SMALL_VOCABULARY
+        self.start()
 
     def start(self, start_with_nothing: bool = False) -> Any:
         """Begins an utterance, and forgets the last one. The model has only one start, so the flag has no effect."""
         root = _decoder.LMState()
-        self._prefixes = {root: _Prefix(self._model.start, self._space, self._model.start)}
+        self._chain_starts: dict[Any, tuple[State, int | None]] = {root: (self._model.start, None)}
+        self._recent: dict[Any, _Prefix] = {}
+        self._older: dict[Any, _Prefix] = {}
+        self._made = 0
         return root
 
-    def score(self, state: Any, token: int | None) -> tuple[Any, float]:
-        """The state after a token, or for None after the end, and its log-probability."""
+    def score(self, state: Any, token: int) -> Scored:
+        """The state after a token, and its log-probability."""
         try:
-            prefix = self._prefixes[state]
-        except KeyError:
-            raise BornlmError("this state is from an earlier utterance; give each decoder its own adapter") from None
-        return prefix.children.get(token) or self._extend(state, prefix, token)
+            return self._recent[state].by_token[token]
+        except (KeyError, TypeError):
+            pass
+        if type(token) is not int or not 0 <= token < len(self._spellings):
+            token = whole_number("the index of a token in `tokens`", token, 0, len(self._spellings) - 1)
+        prefix, total = self._prefix(state), 0.0
+        for place, symbol in enumerate(self._spellings[token]):
+            state, logprob = self._extend(state, self._prefix(state) if place else prefix, symbol)
+            total += logprob
+        scored = prefix.by_token[token] = state, total
+        return scored
 
-    def finish(self, state: Any) -> tuple[Any, float]:
-        return self.score(state, None)
+    def finish(self, state: Any) -> Scored:
+        """The state after the end, and its log-probability. A last space is taken back."""
+        prefix = self._prefix(state)
+        if self._space is None or prefix.symbol != self._space:
+            return self._extend(state, prefix, END)
+        before = state.children[self._space]
+        space_logprob = self._extend(before, self._prefix(before), self._space)[1]
+        end, logprob = self.finish(before)
+        return end, logprob - space_logprob if space_logprob > -math.inf else 0.0
 
-    def _extend(self, state: Any, prefix: _Prefix, token: int | None) -> tuple[Any, float]:
-        symbol = END if token is None else self._symbols[token]
-        if symbol == self._space and symbol in (_SILENCE, prefix.symbol):
-            prefix.children[token] = state, 0.0
+    def _extend(self, state: Any, prefix: _Prefix, symbol: int) -> Scored:
+        if symbol == self._space and prefix.symbol in (None, symbol):
             return state, 0.0
-        if prefix.state is None:
-            prefix.state = self._model.step(prefix.before, prefix.symbol)[0]
+        if scored := prefix.by_symbol.get(symbol):
+            return scored
         if self._whole:
             if prefix.logprobs is None:
                 prefix.logprobs = self._model.next_logprobs(prefix.state).tolist()
-            after, logprob = None, prefix.logprobs[symbol]
+            logprob = prefix.logprobs[symbol]
         else:
-            after, logprob = self._model.step(prefix.state, symbol)
-        child = prefix.children[token] = _decoder.LMState(), logprob
-        longer = self._prefixes[child[0]] = _Prefix(prefix.state, symbol, after)
-        if symbol == self._space:  # should the hypothesis end here, the space is taken back
-            end, ending = self.finish(state)
-            longer.children[None] = end, ending - logprob if logprob > -math.inf else 0.0
-        return child
+            logprob = self._model.step(prefix.state, symbol)[1]
+        longer = _decoder.LMState()
+        longer.children = {symbol: state}  # an LMState has no other field, so this one holds the link back
+        self._made += 1
+        if self._made % CACHE_SPAN == 0:
+            self._older, self._recent = self._recent, {}
+        scored = prefix.by_symbol[symbol] = longer, logprob
+        return scored
+
+    def _prefix(self, state: Any) -> _Prefix:
+        """From the cache, or else by stepping the model on from the nearest earlier state that is known."""
+        if not isinstance(state, _decoder.LMState):
+            raise BornlmError(f"`state` must come from `start` or `score`, and this is a {type(state).__name__}")
+        steps = []
+        while not (prefix := self._recent.get(state) or self._older.get(state)):
+            if state in self._chain_starts:
+                prefix = _Prefix(*self._chain_starts[state], links=0)
+                break
+            if len(link := state.children) != 1:
+                raise BornlmError("this state is from an earlier utterance; give each decoder its own adapter")
+            symbol, before = link.popitem()
+            steps.append((state, symbol))
+            state = before
+        self._recent[state] = prefix
+        for state, symbol in reversed(steps):
+            prefix = self._recent[state] = _Prefix(self._model.step(prefix.state, symbol)[0], symbol, prefix.links + 1)
+            if prefix.links >= LONGEST_CHAIN and symbol != self._space:  # `finish` needs a space's link
+                self._chain_starts[state], state.children, prefix.links = (prefix.state, symbol), {}, 0
+        return prefix
