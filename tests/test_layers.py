@@ -10,8 +10,8 @@ LAYERS = [
     *("errors", "notes", "interrupts", "replacing", "free_memory", "extras"),
     *("compute", "text", "storage", "fitting", "instrument", "appendix"),
     *("acceptors", "inference", "queries", "exclusion"),
-    *("evaluation", "generation", "model_file", "model", "custom", "training", "nn", "rewrite", "speech", "views"),
-    *("__init__", "cli", "__main__"),
+    *("evaluation", "generation", "model_file", "model", "custom", "training", "nn", "rewrite", "speech"),
+    *("model_kinds", "circuits", "views", "__init__", "cli", "__main__"),
 ]
 
 

@@ -12,7 +12,7 @@ from view_oracles import chen_state, exact_counts, spelled, transducer
 
 import bornlm
 from bornlm import BornlmError, views
-from bornlm.views.synthesis import cnots_for, synthesise
+from bornlm.circuits.synthesis import cnots_for, synthesise
 
 openqasm3 = pytest.importorskip("openqasm3")
 qasm3 = pytest.importorskip("qiskit.qasm3")
@@ -67,6 +67,15 @@ def test_the_qasm_text_gives_exactly_the_models_probabilities(name):
     exported = reloaded(views.circuit(literal.model(), steps=3))
     expected = outcome_probabilities(literal.probability, exported.names, 3)
     assert dict(exported.read(exact_counts(exported.qiskit))) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_branch_holds_only_gates(name):
+    """Hardware allows no branch, measurement or reset inside a branch."""
+    program = views.circuit(MODELS[name].model(), steps=4).qiskit
+    blocks = [block for step in program.data if step.name == "if_else" for block in step.operation.blocks]
+    assert blocks
+    assert not {step.name for block in blocks for step in block.data} & {"if_else", "measure", "reset"}
 
 
 @pytest.mark.parametrize("name", ["last symbol", "any automaton"])
@@ -153,11 +162,11 @@ def test_the_estimate_of_the_size_is_close(inputs, outputs):
         (
             spelled("abcdefghijklmnopqrstuvwxyz", contexts=28, memory=16),
             {},
-            r"28 contexts, 26 symbols, memory 16 and rank 2 would take 10 qubits and about 458,752 CNOTs.*--memory 8$",
+            r"28 contexts, 26 symbols, memory 16 and rank 2 would take 10 qubits and about 458,752 CNOTs.*`memory=8`$",
         ),
         (transducer(states=513), {}, "513 states would take 10 qubits"),
-        (Literal(contexts=30).model(), {"steps": 1000}, "120,000 branches.*--steps 833"),
-        (Literal().model(), {"steps": 0}, "steps must be"),
+        (Literal(contexts=30).model(), {"steps": 1000}, "120,000 branches.*`steps=833`"),
+        (Literal().model(), {"steps": 0}, "`steps` must be"),
         (Literal().model(), {"source": "a"}, "this is a language model"),
         (transducer(), {"steps": 2}, "this is a paper transducer"),
         (transducer(), {"source": "z"}, "never saw"),

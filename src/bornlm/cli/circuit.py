@@ -32,16 +32,16 @@ def circuit(
     seed: Annotated[int | None, Option(min=0, help="Repeats the shots.")] = None,
 ) -> None:
     """Export a small language model, or a paper transducer's U, as OpenQASM 3. Needs the qiskit extra."""
-    from bornlm import views
+    from bornlm import circuits
     from bornlm.model import LanguageModel
-    from bornlm.views.models import load_any
+    from bornlm.model_kinds import load_any
 
     if seed is not None and shots is None:
         raise BornlmError("--seed needs --shots; the circuit itself is always the same")
     if output is not None:
         check_output(output, PROGRAM_FILE, model_path)
     model = load_any(model_path)
-    exported = views.circuit(model, steps=steps, source=source)
+    exported = circuits.circuit(model, steps=steps, source=source)
     counts = None if shots is None else exported.run(shots, seed)
     if output is not None:
         replace_file(output, exported.qasm().encode(), PROGRAM_FILE)

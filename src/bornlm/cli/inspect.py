@@ -25,7 +25,7 @@ def inspect(
     """Describe a language model or a transducer: its shape, symbols, training, constraint and memory."""
     from bornlm import views
     from bornlm.model import LanguageModel
-    from bornlm.views.models import load_any
+    from bornlm.model_kinds import load_any
 
     model = load_any(model_path)
     report = views.inspect(model, spectrum=as_json and not no_spectrum)

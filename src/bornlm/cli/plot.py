@@ -64,8 +64,8 @@ def amplitudes(
 
 
 def _save(draw: Callable[..., Any], model_path: str, output: str, *texts: str | None) -> None:
+    from bornlm.model_kinds import load_any
     from bornlm.views.figures import format_of, render
-    from bornlm.views.models import load_any
 
     format = format_of(output)
     check_output(output, PICTURE_FILES[format], model_path)

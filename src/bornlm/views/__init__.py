@@ -1,7 +1,7 @@
-"""Seeing inside a model: a report, plots and quantum circuits. docs/views.md and docs/circuits.md are the manuals."""
+"""Seeing inside a model: a report and plots. docs/views.md is the manual. `circuit` is offered here too."""
 
+from bornlm.circuits import ExportedCircuit, circuit
 from bornlm.views.amplitudes import plot_amplitudes
-from bornlm.views.circuits import ExportedCircuit, circuit
 from bornlm.views.curve import plot_training
 from bornlm.views.report import inspect
 from bornlm.views.sequence import plot_sequence, trajectory

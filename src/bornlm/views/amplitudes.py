@@ -6,11 +6,11 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.errors import BornlmError, quote
+from bornlm.model_kinds import wrong_kind
 from bornlm.rewrite import PaperTransducer
 from bornlm.rewrite.paper.preparation import Preparer
 from bornlm.rewrite.sentences import Sentence, Words, words_of
 from bornlm.views.figures import BLUE, GREY, ORANGE, labels, new_figure
-from bornlm.views.models import wrong_kind
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from bornlm.errors import BornlmError
+from bornlm.model_kinds import Model, wrong_kind
 from bornlm.views.figures import BLUE, GREY, ORANGE, new_figure
-from bornlm.views.models import Model, wrong_kind
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

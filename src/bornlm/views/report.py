@@ -8,9 +8,9 @@ import numpy as np
 
 from bornlm.model import LanguageModel
 from bornlm.model_file import KIND as LANGUAGE_MODEL
+from bornlm.model_kinds import Model, wrong_kind
 from bornlm.rewrite import PaperTransducer, RoutedTransducer
 from bornlm.rewrite.transducer import KIND as TRANSDUCER
-from bornlm.views.models import Model, wrong_kind
 from bornlm.views.spectrum import memory_spectrum
 
 

@@ -10,8 +10,8 @@ from bornlm.compute import planes
 from bornlm.errors import BornlmError
 from bornlm.instrument import scoring
 from bornlm.model import LanguageModel, encode
+from bornlm.model_kinds import wrong_kind
 from bornlm.views.figures import BLUE, GREY, ORANGE, labels, new_figure
-from bornlm.views.models import wrong_kind
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,7 +50,7 @@ def plot_sequence(model: LanguageModel, sequence: str | Sequence[str]) -> "Figur
     if len(symbols) - 1 > MOST_SYMBOLS:
         raise BornlmError(
             f"the sequence has {len(symbols) - 1:,} symbols, and a plot is legible up to {MOST_SYMBOLS}; "
-            "give a part of it, or use `bornlm score --per-token`"
+            "give a part of it, or score it token by token instead"
         )
     texts, style = labels([SPACE if symbol == " " else symbol for symbol in symbols])
     rows = -(-(len(symbols) - 1) // ROW) or 1

@@ -1,8 +1,8 @@
 """How long a model's memory lasts."""
 
 from bornlm.model import LanguageModel
+from bornlm.model_kinds import wrong_kind
 from bornlm.queries.spectrum import Spectrum, transfer_spectrum
-from bornlm.views.models import wrong_kind
 
 
 def memory_spectrum(model: LanguageModel) -> Spectrum:

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
+from bornlm.circuits.synthesis import MOST_CNOTS, check_cost, cnots_for, padded, qubits_for, synthesise
 from bornlm.errors import BornlmError
 from bornlm.extras import require
 from bornlm.instrument import Instrument
 from bornlm.text import END
-from bornlm.views.synthesis import MOST_CNOTS, check_cost, cnots_for, padded, qubits_for, synthesise
 
 MOST_BRANCHES = 100_000  # `if` statements
 
@@ -23,7 +23,7 @@ MOST_BRANCHES = 100_000  # `if` statements
 def dynamic_circuit(instrument: Instrument, steps: int) -> Any:
     """Register `step<t>` receives the id of symbol t. Once that is the end, no gate runs, and the rest read 0."""
     _check_size(instrument)
-    builder = _Builder(instrument, steps)
+    builder = _DynamicCircuitBuilder(instrument, steps)
     builder.prepare()
     for step in range(steps):
         builder.step(step)
@@ -47,16 +47,19 @@ def _check_size(instrument: Instrument) -> None:
         return contexts * cnots_for(qubits_for(memory), qubits_for(memory) + outputs)
 
     shapes = [(size, contexts, "") for size in (64, 32, 16, 8, 4, 2)]
-    shapes += [(size, 1, " --contexts 1") for size in (16, 8, 4, 2)]
-    fitting = (f"--memory {size}{flag}" for size, count, flag in shapes if cnots(size, count) <= MOST_CNOTS)
+    shapes += [(size, 1, " and `contexts=1`") for size in (16, 8, 4, 2)]
+    fitting = (f"`memory={size}`{more}" for size, count, more in shapes if cnots(size, count) <= MOST_CNOTS)
     shape = f"{contexts:,} context{'s' * (contexts > 1)}, {symbols - 2:,} symbols, memory {memory} and rank {rank}"
     remedy = f"train one with {next(fitting, 'fewer symbols')}"
     check_cost(f"a model of {shape}", qubits_for(memory) + outputs, cnots(memory, contexts), remedy)
 
 
-class _Builder:
+class _DynamicCircuitBuilder:
     """Where the last symbol decides the context, a step branches on that. Otherwise the `context` register holds the
     context's number plus one, or 0 after the end; the `successor` qubits serve only to write it.
+
+    The next context depends on both the context and the symbol. Hardware allows no `if` inside an `if`, so both are
+    also measured into the `transition` register, the symbol in its low bits, and one `if` tests the two together.
     """
 
     def __init__(self, instrument: Instrument, steps: int) -> None:
@@ -67,7 +70,7 @@ class _Builder:
         if steps * (each := self.successors.size if self.tracked else instrument.symbols) > MOST_BRANCHES:
             raise BornlmError(
                 f"{steps:,} steps would take {steps * each:,} branches, and the limit is {MOST_BRANCHES:,}; "
-                f"this model allows --steps {MOST_BRANCHES // each}"
+                f"this model allows `steps={MOST_BRANCHES // each}`"
             )
         tracking = qubits_for(instrument.contexts + 1) if self.tracked else 0
         self.memory = qiskit.QuantumRegister(qubits_for(instrument.memory), "memory")
@@ -77,8 +80,10 @@ class _Builder:
         self.records = [qiskit.ClassicalRegister(len(self.symbol), f"step{step + 1}") for step in range(steps)]
         self.start = qiskit.ClassicalRegister(len(self.memory), "start")
         self.context = qiskit.ClassicalRegister(tracking, "context")
-        registers = self.memory, self.symbol, self.environment, self.successor, *self.records, self.start, self.context
-        self.circuit = qiskit.QuantumCircuit(*filter(len, registers), name="bornlm")
+        self.transition = qiskit.ClassicalRegister(len(self.symbol) + tracking if self.tracked else 0, "transition")
+        quantum = self.memory, self.symbol, self.environment, self.successor
+        classical = *self.records, self.start, self.context, self.transition
+        self.circuit = qiskit.QuantumCircuit(*filter(len, quantum + classical), name="bornlm")
         self.gate = cache(lambda context: synthesise(step_isometry(instrument.kraus(context)), f"context_{context}"))
 
     def prepare(self) -> None:
@@ -95,16 +100,16 @@ class _Builder:
         for context in self._branches(step):
             self.circuit.append(self.gate(context), [*self.memory, *self.symbol, *self.environment])
         self.circuit.measure(self.symbol, self.records[step])
-        self.circuit.reset([*self.symbol, *self.environment])
         if self.tracked and step + 1 < len(self.records):
             self._track(step)
+        self.circuit.reset([*self.symbol, *self.environment])
 
     def _branches(self, step: int) -> Iterator[int]:
         """Each context that the step may be in. Until the next is asked for, the circuit is inside its branch."""
         if step == 0:
             yield self.instrument.start_context
         elif self.tracked:
-            for context in np.unique(self.successors[:, END + 1 :]).tolist():
+            for context in self._later_contexts():
                 with self.circuit.if_test((self.context, context + 1)):
                     yield context
         elif len(set(following := self.successors[0, END + 1 :].tolist())) == 1:
@@ -118,9 +123,18 @@ class _Builder:
                     yield context
 
     def _track(self, step: int) -> None:
-        for context in self._branches(step):
+        """Write the context that follows this step."""
+        symbol_bits = len(self.symbol)
+        self.circuit.measure(self.symbol, self.transition[:symbol_bits])
+        for context in self._later_contexts() if step else [self.instrument.start_context]:
             for symbol, successor in enumerate(self.successors[context, END + 1 :].tolist(), END + 1):
-                with self.circuit.if_test((self.records[step], symbol)):
+                both = (context + 1) << symbol_bits | symbol
+                with self.circuit.if_test((self.transition, both) if step else (self.records[0], symbol)):
                     self.circuit.x([qubit for bit, qubit in enumerate(self.successor) if (successor + 1) >> bit & 1])
         self.circuit.measure(self.successor, self.context)
+        self.circuit.measure(self.successor, self.transition[symbol_bits:])
         self.circuit.reset(self.successor)
+
+    def _later_contexts(self) -> list[int]:
+        """Those that a step after the first may be in."""
+        return np.unique(self.successors[:, END + 1 :]).tolist()

@@ -4,19 +4,20 @@ import json
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from bornlm.errors import BornlmError, whole_number
+from bornlm.circuits.dynamic import dynamic_circuit
+from bornlm.circuits.synthesis import check_cost, cnots_for, padded, qubits_for, synthesise
+from bornlm.errors import BornlmError, check_type, whole_number
 from bornlm.extras import require
 from bornlm.model import LanguageModel
+from bornlm.model_kinds import Model, wrong_kind
 from bornlm.rewrite import PaperTransducer
 from bornlm.rewrite.sentences import Sentence, words_of
 from bornlm.text import END
-from bornlm.views.dynamic import dynamic_circuit
-from bornlm.views.models import Model, wrong_kind
-from bornlm.views.synthesis import check_cost, cnots_for, padded, qubits_for, synthesise
 
 STEPS = 8
 MOST_STEPS = 1000
@@ -46,12 +47,14 @@ class ExportedCircuit:
 
         A sequence that ended has "</s>" last. A value with no name, which only noise can give, reads as "<invalid>".
         """
+        check_type("`counts`", counts, Mapping, "a mapping from strings of bits to counts")
         outcomes: Counter[tuple[str, ...]] = Counter()
         width, bits = self._width(), self.qiskit.num_clbits
         for key, count in counts.items():
             digits = str(key).replace(" ", "")
             if len(digits) != bits or digits.strip("01"):
                 raise BornlmError(f"a key of the counts must be the circuit's {bits} bits, not {key!r:.60}")
+            check_type(f"the count of {digits:.60}", count, Real, "a number")
             values = [int(digits, 2) >> width * reading & (1 << width) - 1 for reading in range(self.readings)]
             values = values[: values.index(self.end) + 1] if self.end in values else values
             outcomes[tuple(self.names[value] if value < len(self.names) else "<invalid>" for value in values)] += count
@@ -60,16 +63,16 @@ class ExportedCircuit:
     def run(self, shots: int = 1000, seed: int | None = None) -> Counter[tuple[str, ...]]:
         """Simulate the gates on Qiskit Aer, with no noise, and `read` the counts."""
         self._width()
-        shots = whole_number("shots", shots, 1, MOST_SHOTS)
+        shots = whole_number("`shots`", shots, 1, MOST_SHOTS)
         # Aer seeds shot i with seed + i, so neighbouring seeds would share nearly all their shots.
-        spread = int(np.random.default_rng(None if seed is None else whole_number("seed", seed, 0)).integers(2**31))
+        spread = int(np.random.default_rng(None if seed is None else whole_number("`seed`", seed, 0)).integers(2**31))
         simulator = require("qiskit_aer", "qiskit").AerSimulator(method="statevector")
         gates = require("qiskit", "qiskit").transpile(self.qiskit, simulator, optimization_level=0)
         return self.read(simulator.run(gates, shots=shots, seed_simulator=spread).result().get_counts())
 
     def _width(self) -> int:
         if not self.readings:
-            raise BornlmError("this circuit is U alone, and measures nothing; give a source sentence")
+            raise BornlmError("this circuit is U alone, and measures nothing; give a `source` sentence")
         return len(self.qiskit.cregs[0])
 
 
@@ -80,12 +83,12 @@ def circuit(model: Model, *, steps: int | None = None, source: Sentence | None =
     """
     if isinstance(model, LanguageModel):
         if source is not None:
-            raise wrong_kind(model, "--source needs a paper transducer")
-        return _language_model(model, whole_number("steps", STEPS if steps is None else steps, 1, MOST_STEPS))
+            raise wrong_kind(model, "`source` needs a paper transducer")
+        return _language_model(model, whole_number("`steps`", STEPS if steps is None else steps, 1, MOST_STEPS))
     if not isinstance(model, PaperTransducer):
         raise wrong_kind(model, "a circuit needs a language model or a paper transducer")
     if steps is not None:
-        raise wrong_kind(model, "--steps needs a language model")
+        raise wrong_kind(model, "`steps` needs a language model")
     return _transducer(model, source)
 
 
@@ -100,7 +103,7 @@ def _language_model(model: LanguageModel, steps: int) -> ExportedCircuit:
 def _transducer(model: PaperTransducer, source: Sentence | None) -> ExportedCircuit:
     states, words = len(model.hamiltonian), len(model.basis)
     qubits = max(1, qubits_for(states))
-    remedy = "train one on fewer words" + ", or with --extra-states 0" * (states > words)
+    remedy = "train one on fewer words" + ", or with `extra_states=0`" * (states > words)
     check_cost(f"a transducer of {words:,} words and {states:,} states", qubits, cnots_for(qubits, qubits), remedy)
     qiskit = require("qiskit", "qiskit")
     word = qiskit.QuantumRegister(qubits, "word")

@@ -1,4 +1,4 @@
-"""The kinds of model that a view may be given."""
+"""The kinds of model that a view or a circuit may be given."""
 
 from bornlm import rewrite, storage
 from bornlm.errors import BornlmError
