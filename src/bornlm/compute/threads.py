@@ -57,6 +57,13 @@ def raise_if_cancelled() -> None:
         raise CancelledError
 
 
+def until_done(do_some: Callable[[np.ndarray], int], rows: np.ndarray) -> None:
+    """Feed `rows` to a kernel that does the first few and returns how many, so that Ctrl-C can act in between."""
+    while len(rows):
+        raise_if_cancelled()
+        rows = rows[do_some(rows) :]
+
+
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool a process, because a forked child inherits the pool but not its threads."""

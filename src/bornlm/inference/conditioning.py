@@ -16,12 +16,12 @@ from numpy import ndarray as Array
 from bornlm.acceptors import Acceptor, anything
 from bornlm.compute import planes
 from bornlm.errors import BornlmError
-from bornlm.inference.lookahead import LookAhead
+from bornlm.inference.lookahead import LookAhead, ScaledMatrices
 from bornlm.inference.operators import PreciseOperators
 from bornlm.inference.product import FINISH, START, ProductGraph, product
 from bornlm.inference.solver import solve
 from bornlm.inference.sum_graph import SumGraph, build_sum_graph
-from bornlm.inference.sweeps import Propagator, ScaledMatrices
+from bornlm.inference.sweeps import Propagator
 from bornlm.instrument import Instrument
 from bornlm.text import Vocabulary
 
@@ -66,8 +66,18 @@ class ConditionedModel:
         """What a kernel needs to look ahead. Each thread takes its own."""
         nodes, operators = self.graph.nodes, self.operators
         places = min(len(nodes.transitions) * len(operators.strengths), max(1, CACHE_BYTES // operators.start.nbytes))
-        scratch = operators.matrices(places), np.full(places, -1), operators.matrices(2, 2)
-        return LookAhead(operators.bank, operators.arcs, nodes, *self.environments, *scratch)
+        return LookAhead(
+            bank=operators.bank,
+            left=operators.left,
+            arcs=operators.arcs,
+            nodes=nodes,
+            environments=self.environments.matrices,
+            scales=self.environments.scales,
+            effects=operators.matrices(places),
+            holders=np.full(places, -1),
+            work=operators.matrices(2, 2),
+            allowance=operators.allowance,
+        )
 
     @cached_property
     def ranking(self) -> RankedEdges:
@@ -99,7 +109,7 @@ class Conditioner:
         operators, graph = self._operators, product(acceptor, self._operators, self._sum_graph)
         # A state that accepts everything has E = I, but for the unknown symbol's mass. That is solved once a model.
         free = None if acceptor is self.anything else self(self.anything)
-        environments, propagator = ScaledMatrices.zeros(operators, len(graph)), Propagator(operators, True, graph.edges)
+        environments, propagator = operators.zeros(len(graph)), Propagator(operators, True, graph.edges)
         (matrices, scales), items = environments, graph.nodes.items
         matrices[FINISH], scales[FINISH] = planes.pad(np.eye(operators.memory)), 0
         universal = np.append(acceptor.universal, False)[graph.nodes.states]
@@ -108,9 +118,8 @@ class Conditioner:
         if free is None:
             contexts = items[nodes] < len(operators.left)
             matrices[nodes[contexts]], scales[nodes[contexts]] = matrices[FINISH], 0
-            propagator.run(
-                propagator.plan(nodes[~contexts & ~graph.summing[nodes]], graph.phases), environments, environments
-            )
+            terms = nodes[~contexts & ~graph.summing[nodes]]
+            propagator.run(propagator.plan(terms, graph.phases), environments, environments)
         else:
             stages = [stage for stage in stages if not universal[stage.nodes[:1]].any()]
             for part in np.split(nodes, range(COPY_ROWS, len(nodes), COPY_ROWS)):

@@ -1,23 +1,24 @@
 """Running a conditioned model's graph forward: R[node] is the sum of the states of the prefixes that reach it."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.compute.algebra import dot
 from bornlm.compute.jit import kernel
-from bornlm.compute.threads import in_parallel, thread_count
+from bornlm.compute.threads import in_parallel, thread_count, until_done
 from bornlm.inference.conditioning import ConditionedModel
-from bornlm.inference.lookahead import Edges, LookAhead, arc_weight
+from bornlm.inference.lookahead import Edges, LookAhead, ScaledMatrices, arc_weight
 from bornlm.inference.product import START
 from bornlm.inference.solver import solve
 from bornlm.inference.sum_graph import edges_of
-from bornlm.inference.sweeps import Propagator, ScaledMatrices
+from bornlm.inference.sweeps import Propagator
 
 
 class ForwardPass:
-    """It holds scratch space, so each query makes its own."""
+    """Forward sums over a conditioned model's graph. It holds scratch space, so each query makes its own."""
 
     def __init__(self, conditioned: ConditionedModel) -> None:
         self._conditioned, self._graph, self._operators = conditioned, conditioned.graph, conditioned.operators
@@ -52,7 +53,11 @@ class ForwardPass:
         threads = thread_count(len(nodes), least=30)
         parts, out = np.array_split(nodes, threads), np.zeros((threads, len(self._graph.nodes.column_of)))
         edges, total = self._graph.edges, self._conditioned.log_mass
-        in_parallel(lambda i: _flows(self._lookaheads[i], edges, parts[i], *values, total, out[i]), threads)
+
+        def job(i: int) -> None:
+            until_done(partial(_flows, self._lookaheads[i], edges, values, total, out[i]), parts[i])
+
+        in_parallel(job, threads)
         return out.sum(axis=0)
 
     def arrivals(
@@ -72,7 +77,7 @@ class ForwardPass:
             yield lasts, nodes, propagator.of(values)
 
     def _start(self) -> ScaledMatrices:
-        values = ScaledMatrices.zeros(self._operators, len(self._graph))
+        values = self._operators.zeros(len(self._graph))
         values.matrices[START], values.scales[START] = self._operators.start, 0
         return values
 
@@ -85,11 +90,14 @@ class ForwardPass:
 
 
 @kernel
-def _flows(
-    lookahead: LookAhead, edges: Edges, nodes: Array, states: Array, scales: Array, total: float, out: Array
-) -> None:
-    for node in nodes:
+def _flows(lookahead: LookAhead, edges: Edges, values: ScaledMatrices, total: float, out: Array, nodes: Array) -> int:
+    """Adds the flows of as many of `nodes` as the allowance covers, and returns how many."""
+    (states, scales), visited = values, 0
+    for done, node in enumerate(nodes):
+        if visited > lookahead.allowance:
+            return done
         first, last = edges.bounds[node], edges.bounds[node + 1]
+        visited += last - first
         for e in range(first, last):
             arc, target = edges.slots[e], edges.sources[e]
             if arc >= 0 and scales[node] > -np.inf:
@@ -100,3 +108,4 @@ def _flows(
                     scale = lookahead.scales[target]
                 if weight > 0:
                     out[lookahead.arcs.symbols[arc]] += weight * np.exp(scales[node] + scale - total)
+    return len(nodes)

@@ -51,10 +51,18 @@ class Edges(NamedTuple):
     weights: Array
 
 
+class ScaledMatrices(NamedTuple):
+    """Matrix i is `matrices[i] * exp(scales[i])`, packed. A zero matrix has the scale -inf."""
+
+    matrices: Array
+    scales: Array
+
+
 class LookAhead(NamedTuple):
     """A graph with its environments, and one thread's scratch space."""
 
     bank: Array
+    left: Array
     arcs: Arcs
     nodes: Nodes
     environments: Array
@@ -62,6 +70,7 @@ class LookAhead(NamedTuple):
     effects: Array  # a cache: key k has the place k % len(effects)
     holders: Array  # the key that is in each place, or -1
     work: Array  # (2, 2, P, P)
+    allowance: int  # the edges that a kernel may visit before it returns to Python
 
 
 @helper

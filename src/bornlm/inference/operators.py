@@ -8,10 +8,10 @@ from numpy import ndarray as Array
 from bornlm.compute import planes
 from bornlm.compute.algebra import add, dot
 from bornlm.compute.jit import kernel
-from bornlm.compute.threads import in_parallel, thread_count
+from bornlm.compute.threads import in_parallel, thread_count, until_done
 from bornlm.compute.vector import multiply_packed
 from bornlm.errors import BornlmError
-from bornlm.inference.lookahead import Arcs, pull
+from bornlm.inference.lookahead import Arcs, ScaledMatrices, pull
 from bornlm.instrument import Instrument
 from bornlm.instrument.core import effects_of
 from bornlm.instrument.routes import Routes
@@ -19,6 +19,7 @@ from bornlm.instrument.sums import Sums
 from bornlm.text import END
 
 MAX_BYTES = 4 << 30
+WORK_PER_CALL = 1 << 29  # in units of rank * D^3: about a tenth of a second, which is as long as Ctrl-C has to wait
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,7 @@ class PreciseOperators:
     start_context: int
     start: Array  # rho_0, packed
     memory: int
+    allowance: int  # the edges that a kernel may visit before it returns to Python
 
     @classmethod
     def of(cls, instrument: Instrument) -> "PreciseOperators":
@@ -50,18 +52,25 @@ class PreciseOperators:
         bank[:], left[:, 0] = instrument.bank, instrument.left if len(instrument.left) else identity
         effects, threads = effects_of(bank), thread_count(contexts, least=200)
         Sums(routes, routes.operators).fill(totals, effects, np.arange(contexts), threads)
-        lefts, sums = np.array_split(left, threads), np.array_split(totals, threads)
-        works = planes.zeros(threads, 3, 2, *square, dtype=np.float64)
-        in_parallel(lambda i: _normalise(lefts[i], sums[i], identity[0], works[i]), threads)
+        allowance = max(1, WORK_PER_CALL // (instrument.rank * square[0] ** 3))
+
+        def normalise(i: int) -> None:
+            work, part = planes.zeros(3, 2, *square, dtype=np.float64), np.array_split(np.arange(contexts), threads)[i]
+            until_done(lambda rest: _normalise(left, totals, identity[0], work, rest[: allowance // 4 + 1]), part)
+
+        in_parallel(normalise, threads)
 
         arcs, start = _arcs(routes), instrument.start_state
         strengths = np.sqrt(np.einsum("nij,nij->n", effects, effects))[arcs.operators]
         packed = planes.pack(start / np.trace(start).real, np.float64)
-        return cls(bank, left, strengths, arcs, instrument.start_context, packed, instrument.memory)
+        return cls(bank, left, strengths, arcs, instrument.start_context, packed, instrument.memory, allowance)
 
     def matrices(self, *shape: int) -> Array:
         """Room for packed matrices."""
         return planes.zeros(*shape, *self.start.shape, dtype=np.float64)
+
+    def zeros(self, count: int) -> ScaledMatrices:
+        return ScaledMatrices(self.matrices(count), np.full(count, -np.inf))
 
 
 def _arcs(routes: Routes) -> Arcs:
@@ -73,10 +82,10 @@ def _arcs(routes: Routes) -> Arcs:
 
 
 @kernel
-def _normalise(left: Array, totals: Array, identity: Array, work: Array) -> None:
+def _normalise(left: Array, totals: Array, identity: Array, work: Array, contexts: Array) -> int:
     """With L total L^H = I + F, the Newton-Schulz step L <- (I - F / 2) L squares the error F."""
     error = work[2, 0]
-    for c in range(len(left)):
+    for c in contexts:
         for _ in range(20):
             pull(error, totals[c], left[c], work)
             add(error, identity, -1.0)
@@ -86,3 +95,4 @@ def _normalise(left: Array, totals: Array, identity: Array, work: Array) -> None
             add(left[c, 0, 1], work[0, 0], -0.25)
             if dot(error, error) < 1e-15:
                 break
+    return len(contexts)

@@ -1,5 +1,6 @@
 """Reading forward through a conditioned model, with many prefixes at once."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -7,11 +8,11 @@ from numpy import ndarray as Array
 
 from bornlm.compute.algebra import dot
 from bornlm.compute.jit import helper, kernel
-from bornlm.compute.threads import in_parallel, thread_count
+from bornlm.compute.threads import in_parallel, raise_if_cancelled, thread_count, until_done
 from bornlm.inference.conditioning import ConditionedModel, RankedEdges
-from bornlm.inference.lookahead import PLAIN, Edges, LookAhead, arc_weight, find, look_up
+from bornlm.inference.lookahead import PLAIN, Edges, LookAhead, ScaledMatrices, arc_weight, find, look_up
 from bornlm.inference.product import START
-from bornlm.inference.sweeps import Propagator, ScaledMatrices
+from bornlm.inference.sweeps import Propagator
 from bornlm.text import END
 
 
@@ -34,6 +35,17 @@ class Extensions(NamedTuple):
             near = near[self.masses >= np.partition(self.masses, -count)[-count]]
         order = near[np.lexsort((self.symbols[near], self.parents[near], -self.masses[near]))[:count]]
         return Extensions(*(part[order] for part in self))
+
+
+class _Descent(NamedTuple):
+    """What a thread needs to walk down a prefix's sums to its heavy symbols."""
+
+    ranking: RankedEdges
+    summing: Array  # whether each node is a sum
+    pieces: int  # the most edges among which one symbol's mass is split
+    seen: Array  # for each symbol, the last prefix that was weighed with it
+    stack: Array  # the sums that are still to be opened
+    factors: Array  # and the weight with which each was reached
 
 
 class PrefixExtender:
@@ -60,32 +72,35 @@ class PrefixExtender:
 
     def weigh(self, prefixes: Prefixes, symbols: Array) -> Array:
         """The log mass of each prefix's extension by each of `symbols`."""
-        nodes, states = prefixes
+        nodes = prefixes.nodes
         out, threads = np.empty((len(nodes), len(symbols))), thread_count(len(nodes) * len(symbols), least=2000)
         rows = np.array_split(np.argsort(nodes), threads)  # a node's effects stay in the processor's cache
-        in_parallel(lambda i: _weigh(self._lookaheads[i], rows[i], nodes, *states, symbols, out), threads)
+        in_parallel(
+            lambda i: until_done(partial(_weigh, self._lookaheads[i], prefixes, symbols, out), rows[i]), threads
+        )
         return out
 
     def heaviest(self, prefixes: Prefixes, count: int, floor: float) -> Extensions:
         """The `count` heaviest extensions above `floor`, other than by the end. Heavy prefixes should come first."""
-        (nodes, states), conditioned = prefixes, self._conditioned
-        alphabet, threads = len(conditioned.graph.nodes.column_of), thread_count(len(nodes), least=100)
-        graph, pieces = (conditioned.ranking, conditioned.graph.summing), conditioned.sum_graph.pieces
+        conditioned, threads = self._conditioned, thread_count(len(prefixes.nodes), least=100)
+        alphabet, items = len(conditioned.graph.nodes.column_of), len(conditioned.sum_graph.levels)
+        ranking, summing, pieces = conditioned.ranking, conditioned.graph.summing, conditioned.sum_graph.pieces
 
         def job(i: int) -> Extensions:
-            rows, bar, used, room = np.arange(i, len(nodes), threads), floor, 0, 2 * count + alphabet
+            rows, bar, used, room = np.arange(i, len(prefixes.nodes), threads), floor, 0, 2 * count + alphabet
             out = Extensions(np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room))
-            depth = len(conditioned.sum_graph.levels)
-            scratch = np.full(alphabet, -1), np.empty(depth, np.int64), np.empty(depth)
-            while True:
-                done, used = _collect(
-                    self._lookaheads[i], *graph, pieces, rows, nodes, *states, bar, *scratch, out, used
-                )
-                kept, rows = Extensions(*(part[:used] for part in out)).heaviest(count), rows[done:]
-                if not len(rows):
-                    return kept
-                used, bar = count, np.nextafter(kept.masses[-1], -np.inf)
-                out.parents[:used], out.symbols[:used], out.masses[:used] = kept
+            descent = _Descent(
+                ranking, summing, pieces, np.full(alphabet, -1), np.empty(items, np.int64), np.empty(items)
+            )
+            while len(rows):
+                raise_if_cancelled()
+                if used > 2 * count:  # keep the heaviest, which raises the bar for the rest
+                    kept = Extensions(*(part[:used] for part in out)).heaviest(count)
+                    used, bar = count, np.nextafter(kept.masses[-1], -np.inf)
+                    out.parents[:used], out.symbols[:used], out.masses[:used] = kept
+                done, used = _collect(self._lookaheads[i], descent, prefixes, rows, bar, out, used)
+                rows = rows[done:]
+            return Extensions(*(part[:used] for part in out)).heaviest(count)
 
         return Extensions(*map(np.concatenate, zip(*in_parallel(job, threads), strict=True))).heaviest(count)
 
@@ -120,28 +135,28 @@ def _steps(lookahead: LookAhead, nodes: Array, symbols: Array, arcs: Array, weig
 
 
 @kernel
-def _weigh(
-    lookahead: LookAhead, rows: Array, nodes: Array, states: Array, scales: Array, symbols: Array, out: Array
-) -> None:
-    for row in rows:
+def _weigh(lookahead: LookAhead, prefixes: Prefixes, symbols: Array, out: Array, rows: Array) -> int:
+    """Weighs as many of `rows` as the allowance covers, and returns how many."""
+    nodes, (states, scales) = prefixes
+    count = min(len(rows), lookahead.allowance // len(symbols) + 1)
+    for row in rows[:count]:
         for i in range(len(symbols)):
             out[row, i] = scales[row] + _log_mass(lookahead, nodes[row], symbols[i], states[row])
+    return count
 
 
 @kernel
 def _collect(
-    lookahead: LookAhead, ranking: RankedEdges, summing: Array, pieces: int,
-    rows: Array, nodes: Array, states: Array, scales: Array, bar: float,
-    seen: Array, stack: Array, factors: Array, out: Extensions, used: int,
-) -> tuple[int, int]:  # fmt: skip
-    """Adds the extensions above `bar` to `out`, while it has room. Returns the rows done, and the places used.
+    lookahead: LookAhead, descent: _Descent, prefixes: Prefixes, rows: Array, bar: float, out: Extensions, used: int
+) -> tuple[int, int]:
+    """Adds the extensions above `bar` to `out`, while room and allowance last. Returns the rows done and places used.
 
     A symbol's mass is split among at most `pieces` edges, so no sum lighter than bar / pieces needs to be opened.
     """
-    for done in range(len(rows)):
-        if used + len(seen) > len(out.masses):
+    (ranking, summing, pieces, seen, stack, factors), (nodes, (states, scales)), visited = descent, prefixes, 0
+    for done, row in enumerate(rows):
+        if used + len(seen) > len(out.masses) or visited > lookahead.allowance:
             return done, used
-        row = rows[done]
         least = np.exp(bar - scales[row] - lookahead.scales[nodes[row]]) / pieces
         stack[0], factors[0], height = nodes[row], 1.0, 1
         while height:
@@ -150,6 +165,7 @@ def _collect(
             for e in range(ranking.bounds[node], ranking.bounds[node + 1]):
                 if factor * ranking.ceilings[e] < least:
                     break
+                visited += 1
                 source, arc, share = ranking.sources[e], ranking.slots[e], factor * ranking.shares[e]
                 if arc == PLAIN:
                     if share * max(dot(states[row], lookahead.environments[source]), 0.0) < least:

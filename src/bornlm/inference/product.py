@@ -19,6 +19,7 @@ MAX_PRODUCTS = 4_000_000  # edges with an arc
 MAX_BYTES = 2 << 30  # for the nodes' matrices and the edges
 EDGE_BYTES = 32
 NARROW = 8  # a state that allows no more symbols than this looks each one up, and needs no other sums than S
+EDGES_PER_CALL = 1 << 21  # after which the search returns to Python, so that Ctrl-C can act
 FINISH, START = 0, 1
 
 
@@ -32,6 +33,28 @@ class Stage(NamedTuple):
     def reversed(self) -> "Stage":
         """For the system that runs forward."""
         return Stage(self.nodes[::-1].copy(), self.cyclic, [part.reversed() for part in self.parts[::-1]])
+
+
+class _Narrow(NamedTuple):
+    """The states that allow so few symbols that each is looked up."""
+
+    widths: Array  # how many symbols each state allows, or 0 if it is not narrow
+    symbols: Array  # (states, NARROW)
+
+
+class _Growth(NamedTuple):
+    """A graph that is being built, in arrays with room to spare."""
+
+    nodes: Nodes
+    edges: Edges
+    counts: Array  # indexed by the constants below
+    node_bytes: int
+    most_bytes: int
+    most_products: int
+
+
+# The numbers of nodes found, of nodes whose edges are listed, of pages, of edges, and of edges with an arc.
+_FOUND, _LISTED, _PAGES, _EDGES, _PRODUCTS = range(5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,13 +99,17 @@ def product(acceptor: Acceptor, operators: PreciseOperators, sum_graph: SumGraph
     edges = Edges(np.empty(most + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room))
     directory[-1, 0], pages[1, 0] = 1, FINISH + 1
     nodes.states[:2], nodes.items[:2], edges.bounds[:2] = (states - 1, 0), (0, operators.start_context), 0
-    model = operators.arcs, sum_graph.edges, sum_graph.shared, sum_graph.summing
-    count, used, products = _explore(
-        *model, *_narrow(transitions, column_of), nodes, edges, np.array([2, 2]), size, MAX_BYTES, MAX_PRODUCTS
-    )
-    if count < 0:
-        excess = f"{MAX_PRODUCTS:,} matrix products a sweep" if products > MAX_PRODUCTS else f"{MAX_BYTES >> 30} GiB"
-        raise BornlmError(f"the pattern needs more than {excess}; shorten its counted repeats, or use a smaller model")
+    counts = np.zeros(5, np.int64)
+    counts[[_FOUND, _LISTED, _PAGES]] = 2, START, 2
+    growth, narrow = _Growth(nodes, edges, counts, size, MAX_BYTES, MAX_PRODUCTS), _narrow(transitions, column_of)
+    while counts[_LISTED] < counts[_FOUND]:
+        if not _explore(operators.arcs, sum_graph, narrow, growth, EDGES_PER_CALL):
+            too_many = counts[_PRODUCTS] > MAX_PRODUCTS
+            excess = f"{MAX_PRODUCTS:,} matrix products a sweep" if too_many else f"{MAX_BYTES >> 30} GiB"
+            raise BornlmError(
+                f"the pattern needs more than {excess}; shorten its counted repeats, or use a smaller model"
+            )
+    count, used = counts[_FOUND], counts[_EDGES]
     nodes = nodes._replace(states=nodes.states[:count], items=nodes.items[:count])
     edges = Edges(edges.bounds[: count + 1], edges.sources[:used], edges.slots[:used], edges.weights[:used])
     return ProductGraph(nodes, edges, sum_graph.summing[nodes.items], *_schedule(acceptor, sum_graph, nodes))
@@ -97,15 +124,14 @@ def _with_end(acceptor: Acceptor) -> tuple[Array, Array]:
     return transitions, column_of
 
 
-def _narrow(transitions: Array, column_of: Array) -> tuple[Array, Array]:
-    """The symbols that each narrow state allows, and how many they are. For any other state that is 0."""
+def _narrow(transitions: Array, column_of: Array) -> _Narrow:
     live = transitions != DEAD
     counts = np.einsum("qc,c->q", live, np.bincount(column_of, minlength=live.shape[1]))
     counts[counts > min(NARROW, len(column_of) // 2)] = 0
     allowed = np.zeros((len(live), NARROW), np.int64)
     for state in np.flatnonzero(counts):
         allowed[state, : counts[state]] = np.flatnonzero(live[state][column_of])
-    return allowed, counts
+    return _Narrow(counts, allowed)
 
 
 def _schedule(acceptor: Acceptor, sum_graph: SumGraph, nodes: Nodes) -> tuple[Array, list[Array], list[Stage]]:
@@ -131,47 +157,47 @@ def _schedule(acceptor: Acceptor, sum_graph: SumGraph, nodes: Nodes) -> tuple[Ar
 
 @helper
 def _reach(nodes: Nodes, counts: Array, state: int, item: int) -> int:
-    """The node, which is added if it is new. `counts` has the numbers of nodes and of pages."""
+    """The node, which is added if it is new."""
     if nodes.directory[state, item // PAGE] == 0:
-        nodes.directory[state, item // PAGE] = counts[1]
-        counts[1] += 1
+        nodes.directory[state, item // PAGE] = counts[_PAGES]
+        counts[_PAGES] += 1
     if find(nodes, state, item) < 0:
-        nodes.states[counts[0]], nodes.items[counts[0]] = state, item
-        counts[0] += 1
-        nodes.pages[nodes.directory[state, item // PAGE], item % PAGE] = counts[0]
+        nodes.states[counts[_FOUND]], nodes.items[counts[_FOUND]] = state, item
+        counts[_FOUND] += 1
+        nodes.pages[nodes.directory[state, item // PAGE], item % PAGE] = counts[_FOUND]
     return find(nodes, state, item)
 
 
 @kernel
-def _explore(
-    arcs: Arcs, sum_graph: Edges, shared: Array, summing: Array, allowed: Array, widths: Array,
-    nodes: Nodes, edges: Edges, counts: Array, node_bytes: int, most_bytes: int, most_products: int,
-) -> tuple[int, int, int]:  # fmt: skip
-    """Returns the numbers of nodes (or -1 past a limit), of edges, and of edges with an arc."""
-    contexts, node, used, products = len(arcs.parents), START, 0, 0
-    while node < counts[0]:
-        state, item = nodes.states[node], nodes.items[node]
-        narrow, first = summing[item] and widths[state] > 0, sum_graph.bounds[item]
-        for i in range(widths[state] if narrow else sum_graph.bounds[item + 1] - first):
-            if narrow:
-                slot, weight = look_up(arcs, item - contexts, allowed[state, i])
+def _explore(arcs: Arcs, sum_graph: SumGraph, narrow: _Narrow, growth: _Growth, allowance: int) -> bool:
+    """Lists the edges of the next nodes, looking at about `allowance`. Returns whether the limits still hold."""
+    nodes, edges, counts, contexts = growth.nodes, growth.edges, growth.counts, len(arcs.parents)
+    bounds, sources, slots, weights = sum_graph.edges
+    while counts[_LISTED] < counts[_FOUND] and allowance > 0:
+        state, item = nodes.states[counts[_LISTED]], nodes.items[counts[_LISTED]]
+        summing, first, used, products = sum_graph.summing[item], bounds[item], counts[_EDGES], counts[_PRODUCTS]
+        by_symbol = summing and narrow.widths[state] > 0
+        width = narrow.widths[state] if by_symbol else bounds[item + 1] - first
+        for i in range(width):
+            if by_symbol:
+                slot, weight = look_up(arcs, item - contexts, narrow.symbols[state, i])
                 source = 0
             else:
-                source, slot, weight = (
-                    sum_graph.sources[first + i],
-                    sum_graph.slots[first + i],
-                    sum_graph.weights[first + i],
-                )
+                source, slot, weight = sources[first + i], slots[first + i], weights[first + i]
             after = state
-            if summing[item] and slot >= 0:
+            if summing and slot >= 0:
                 after = nodes.transitions[state, nodes.column_of[arcs.symbols[slot]]]
-                source, slot = (2 * contexts + slot, PLAIN) if shared[slot] else (arcs.targets[slot], slot)
+                source, slot = (2 * contexts + slot, PLAIN) if sum_graph.shared[slot] else (arcs.targets[slot], slot)
             if after != DEAD and weight > 0:
                 edges.sources[used] = _reach(nodes, counts, after, source)
                 edges.slots[used], edges.weights[used] = slot, weight
                 used, products = used + 1, products + (slot >= 0)
-        node += 1
-        edges.bounds[node] = used
-        if products > most_products or counts[0] * node_bytes + used * EDGE_BYTES > most_bytes:
-            return -1, used, products
-    return node, used, products
+        counts[_LISTED] += 1
+        edges.bounds[counts[_LISTED]], counts[_EDGES], counts[_PRODUCTS] = used, used, products
+        if (
+            products > growth.most_products
+            or counts[_FOUND] * growth.node_bytes + used * EDGE_BYTES > growth.most_bytes
+        ):
+            return False
+        allowance -= width
+    return True

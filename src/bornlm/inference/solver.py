@@ -14,8 +14,9 @@ from numpy import ndarray as Array
 
 from bornlm.errors import BornlmError
 from bornlm.inference.krylov import gmres
+from bornlm.inference.lookahead import ScaledMatrices
 from bornlm.inference.product import Stage
-from bornlm.inference.sweeps import Propagator, ScaledMatrices, SweepPlan
+from bornlm.inference.sweeps import Propagator, SweepPlan
 
 TOLERANCE = 1e-10  # on the change that a sweep makes to a block, relative to that block
 ROUGH = 0.5  # a change below this shows that the sizes are known

@@ -8,8 +8,8 @@ from numpy import ndarray as Array
 
 from bornlm.compute.algebra import add, assign, clear, dot, push
 from bornlm.compute.jit import kernel
-from bornlm.compute.threads import in_parallel, share_out, thread_count
-from bornlm.inference.lookahead import PLAIN, Edges, pull
+from bornlm.compute.threads import in_parallel, share_out, thread_count, until_done
+from bornlm.inference.lookahead import PLAIN, Edges, ScaledMatrices, pull
 from bornlm.inference.operators import PreciseOperators
 
 PRODUCT = 10  # the cost of an edge with an operator, in plain edges
@@ -18,15 +18,15 @@ SHARE = 2000  # the cost that is worth a thread
 SweepPlan = list[list[Array]]  # steps in turn, each with the rows of each of its threads
 
 
-class ScaledMatrices(NamedTuple):
-    """Matrix i is `matrices[i] * exp(scales[i])`, packed. A zero matrix has the scale -inf."""
+class _System(NamedTuple):
+    """Edges, and the operators that their slots name."""
 
-    matrices: Array
-    scales: Array
-
-    @classmethod
-    def zeros(cls, operators: PreciseOperators, count: int) -> "ScaledMatrices":
-        return cls(operators.matrices(count), np.full(count, -np.inf))
+    edges: Edges
+    bank: Array
+    left: Array
+    operator_of: Array  # each arc's place in `bank`
+    backward: bool
+    allowance: int
 
 
 class Propagator:
@@ -34,7 +34,9 @@ class Propagator:
 
     def __init__(self, operators: PreciseOperators, backward: bool, edges: Edges) -> None:
         self.operators, self.edges = operators, edges
-        self._arrays = operators.bank, operators.left, operators.arcs.operators, backward, *edges
+        self._system = _System(
+            edges, operators.bank, operators.left, operators.arcs.operators, backward, operators.allowance
+        )
         products = np.append(0, np.cumsum(edges.slots != PLAIN))[edges.bounds]
         self._costs = np.diff(edges.bounds + (PRODUCT - 1) * products) + 2
 
@@ -58,7 +60,7 @@ class Propagator:
         """
 
         def job(step: list[Array], i: int) -> None:
-            _sweep(*self._arrays, step[i], *source, *out, rescale, self.operators.matrices(3, 2))
+            until_done(partial(_sweep, self._system, source, out, rescale, self.operators.matrices(3, 2)), step[i])
 
         for step in plan:
             in_parallel(partial(job, step), len(step))
@@ -66,7 +68,7 @@ class Propagator:
     def of(self, source: ScaledMatrices) -> ScaledMatrices:
         """All the rows, as new matrices."""
         count = len(self._costs)
-        out = ScaledMatrices.zeros(self.operators, count)
+        out = self.operators.zeros(count)
         self.run(self.plan(np.arange(count), np.zeros(count)), source, out)
         return out
 
@@ -90,12 +92,15 @@ def _mark_early(bounds: Array, sources: Array, rows: Array, marks: Array) -> Non
 
 @kernel
 def _sweep(
-    bank: Array, left: Array, operator_of: Array, backward: bool,
-    bounds: Array, sources: Array, slots: Array, weights: Array, rows: Array,
-    matrices: Array, scales: Array, out: Array, out_scales: Array, rescale: bool, work: Array,
-) -> None:  # fmt: skip
-    term, total = work[2, 0], work[2, 1]
-    for row in rows:
+    system: _System, given: ScaledMatrices, result: ScaledMatrices, rescale: bool, work: Array, rows: Array
+) -> int:
+    """Computes as many of `rows` as the allowance covers, and returns how many."""
+    (bounds, sources, slots, weights), (matrices, scales), (out, out_scales) = system.edges, given, result
+    term, total, visited = work[2, 0], work[2, 1], 0
+    for done, row in enumerate(rows):
+        if visited > system.allowance:
+            return done
+        visited += bounds[row + 1] - bounds[row]
         scale = -np.inf if rescale else out_scales[row]
         if rescale:
             for e in range(bounds[row], bounds[row + 1]):
@@ -107,8 +112,8 @@ def _sweep(
             source, slot = sources[e], slots[e]
             if scales[source] > -np.inf:
                 if slot != PLAIN:
-                    operators = bank[operator_of[slot]] if slot >= 0 else left[PLAIN - 1 - slot]
-                    if backward:
+                    operators = system.bank[system.operator_of[slot]] if slot >= 0 else system.left[PLAIN - 1 - slot]
+                    if system.backward:
                         pull(term, matrices[source], operators, work)
                     else:
                         push(term, matrices[source], operators, work)
@@ -117,3 +122,4 @@ def _sweep(
         assign(out[row], total, 1 / norm if norm > 0 else 0.0)
         if rescale:
             out_scales[row] = scale + np.log(norm)
+    return len(rows)

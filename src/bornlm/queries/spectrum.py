@@ -16,7 +16,7 @@ from bornlm.acceptors import anything
 from bornlm.inference.operators import PreciseOperators
 from bornlm.inference.product import product
 from bornlm.inference.sum_graph import build_sum_graph
-from bornlm.inference.sweeps import Propagator, ScaledMatrices
+from bornlm.inference.sweeps import Propagator
 from bornlm.instrument import Instrument
 from bornlm.queries.arnoldi import leading_eigenvalues
 from bornlm.text import Vocabulary
@@ -61,7 +61,7 @@ class _Transfer:
         self._plan = self._propagator.plan(
             np.concatenate([nodes[~summing & ~own], nodes[summing], nodes[own]]), graph.phases
         )
-        self._values = ScaledMatrices.zeros(operators, len(graph))
+        self._values = operators.zeros(len(graph))
         self._values.scales[nodes] = 0
         self._matrices, self._contexts = self._values.matrices[:, :memory, :memory], nodes[own]
         self.size = len(self._contexts) * memory**2
