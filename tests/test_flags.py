@@ -6,7 +6,7 @@ import pytest
 import typer
 
 import bornlm
-from bornlm.cli import make_app
+from bornlm.cli.app import make_app
 from bornlm.fitting.progress import Progress
 
 

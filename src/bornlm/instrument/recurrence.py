@@ -1,5 +1,7 @@
 """The recurrence in plain torch: differentiable, for any device, and the reference for the CPU kernels."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,8 +26,23 @@ def torch_device(name: str) -> torch.device:
     if kind not in ("cpu", "cuda") or not (index or "0").isdecimal():
         raise BornlmError(f"the device is cpu, cuda or cuda:N, not {name!r}")
     if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
-        raise BornlmError(f"torch finds no device {name}; use --device cpu, or install torch for CUDA")
+        found = torch.cuda.device_count()
+        remedy = f"it finds only {found}, numbered from 0" if found else 'use `device="cpu"`, or install torch for CUDA'
+        raise BornlmError(f"torch finds no device {name}; {remedy}")
     return torch.device(name)
+
+
+@contextmanager
+def within_memory(remedy: str) -> Iterator[None]:
+    """Turns torch's reports that memory has run out into one line."""
+    try:
+        yield
+    except RuntimeError as error:
+        if isinstance(error, torch.cuda.OutOfMemoryError) or "out of memory" in str(error):
+            raise BornlmError(f'the GPU has too little free memory; {remedy}, or use `device="cpu"`') from None
+        if "DefaultCPUAllocator" in str(error):
+            raise MemoryError from None
+        raise
 
 
 def run_windows(
@@ -57,6 +74,7 @@ def run_windows(
     return logprobs[tensor(np.argsort(tokens))], torch.cat(finals[::-1])[tensor(np.argsort(order))]
 
 
+@within_memory("free some")
 @torch.inference_mode()
 def token_logprobs(instrument: Instrument, symbols: Array, starts: Array, stops: Array, device: str) -> Array:
     """As `scoring.token_logprobs`, on a torch device."""

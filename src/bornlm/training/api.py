@@ -68,7 +68,10 @@ def train(
         if processes.agree(fingerprint) != fingerprint:
             raise BornlmError("the processes have different data or settings")
         saving = checkpoint_at(checkpoint, fingerprint, resume, writes=processes.rank == 0)
-        model = train_corpus(corpus, held_out, settings, processes, saving, Progress(progress and processes.rank == 0))
+        shown = Progress(progress and processes.rank == 0)
+        if processes.device.startswith("cuda"):
+            shown.note("A GPU adds in no fixed order, so a `seed` does not repeat its model exactly.")
+        model = train_corpus(corpus, held_out, settings, processes, saving, shown)
     conclude(model.training, saving)
     return model
 
