@@ -2,11 +2,13 @@
 
 import math
 import os
+import re
 from numbers import Integral, Real
 from typing import Any
 
 # A file's path, or "-" for standard input.
 Source = str | os.PathLike[str]
+_NOT_IN_PATHS = "[\0\ud800-\udc7f\udd00-\udfff]"  # the other surrogates stand for bytes that are not UTF-8
 
 
 class BornlmError(ValueError):
@@ -37,7 +39,7 @@ def check_type(name: str, value: object, kind: Any, description: str) -> None:
 
 
 def source_name(source: Source) -> str:
-    if not isinstance(source, str | os.PathLike) or "\0" in str(source):
+    if not isinstance(source, str | os.PathLike) or re.search(_NOT_IN_PATHS, str(source)):
         raise BornlmError(f'expected the path of a file, or "-" for standard input, not {source!r:.40}')
     return "standard input" if os.fspath(source) == "-" else os.fspath(source)
 

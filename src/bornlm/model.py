@@ -121,7 +121,7 @@ class LanguageModel:
 
             pattern = self.compile(pattern)
             if unique and (matches := pattern.acceptor.count_matches()) < whole_number("n", n, 0):
-                raise BornlmError(f"the pattern has only {matches:,.0f} matches; ask for fewer, or leave out --unique")
+                raise BornlmError(f"the pattern has only {matches:,.0f} matches; ask for fewer, or leave out `unique`")
             sampler, longest = match_sampler(self._given(pattern)), longest + len(pattern.acceptor)
         max_length = longest if max_length is None else max_length
         return sample_blocks(sampler, self.vocabulary, n, seed, max_length, unique, excluded)

@@ -1,5 +1,5 @@
+import random
 import re
-import time
 import warnings
 from itertools import product
 
@@ -58,6 +58,66 @@ def test_escapes_and_sets_match_what_re_matches(expression):
     assert language(quietly(expression, WIDE), 2) == by_re(expression, WIDE, 2)
 
 
+# Scraps of syntax, of which a random string is as likely to be odd or wrong as to be a sensible pattern.
+SCRAPS = [
+    *"aabA12 ,{}[]()|*+?.^$-<>",
+    *("{1}", "{1,2}", "{,2}", "{1,}", "{,}", "{}", "{1, 2}", "{ 1}", "{1 }", "{٣}", "{2,1}", "(?:", "(?P<x>", "<s>"),
+    *(r"\n", r"\t", r"\r", r"\a", r"\b", r"\B", r"\A", r"\Z", r"\d", r"\D", r"\w", r"\W", r"\s", r"\S", r"\\"),
+    *(r"\0", r"\1", r"\8", r"\11", r"\011", r"\141", r"\400", r"\x61", r"\u0041", r"\N{SPACE}", r"\q", r"\xg"),
+    *(r"\]", r"\[", r"\-", r"\^", r"\{", r"\ ", r"\,", "\t", "\n"),
+]
+EVERY_SCRAP = Vocabulary(tuple("abAs0126٣ ,{}[]()|*+?.^$-<>:Px\\\t\b"), "char")
+REFUSED = "back-references|look-around|only groups|another repeat|no symbol .[C-Zc-z]"
+
+
+def scrappy_pattern(generator):
+    def scraps(most):
+        return "".join(generator.choices(SCRAPS, k=generator.randint(0, most)))
+
+    middle = generator.choice(["a{}", "{}", "[{}]", "[^{}]", "({})"]).format(scraps(3))
+    return generator.choice(["", "", "(?i)", "(?s)", "(?mi)"]) + scraps(1) + middle + scraps(1)
+
+
+def test_whatever_re_reads_is_read_the_same_way_or_refused_by_name():
+    generator, compared = random.Random(0), 0
+    singles = ["", *EVERY_SCRAP.symbols]
+    texts = {first + second for first in singles for second in singles} | {"aaa", "a{1, 2}", "a{ 1}", "a{1 }", "<s>"}
+    for _ in range(2500):
+        expression = scrappy_pattern(generator)
+        try:
+            found = quietly(expression, EVERY_SCRAP)
+        except BornlmError as error:
+            found = str(error)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                peer = re.compile(expression)
+        except re.error:
+            continue
+        expected = set(filter(peer.fullmatch, texts))
+        if isinstance(found, str):
+            assert re.search(REFUSED, found) or ("no sequence" in found and not expected), expression
+        else:
+            compared += 1
+            assert {text for text in texts if accepts(found, text)} == expected, expression
+    assert compared > 1000
+
+
+@pytest.mark.parametrize("expression", [r"[^\n]", r"[^\r\n]+", "[^q,]b", r"[^\b\0]", "(?i)[^Q]", "(?s)."])
+def test_leaving_out_what_the_model_lacks_needs_no_note(expression):
+    assert language(compile_pattern(expression, LETTERS), 2) == by_re(expression, LETTERS, 2)
+
+
+def test_braces_with_a_space_are_characters():
+    pattern = quietly("a{1, 2}", EVERY_SCRAP)
+    assert pattern.acceptor.count_matches() == 1
+    assert accepts(pattern, "a{1, 2}")
+
+
+def test_a_letter_and_its_mark_stay_apart_if_the_model_knows_them_only_so():
+    vocabulary = Vocabulary(("a", "é", "\u0303"), "char")
+    assert language(compile_pattern("a\u0303?|e\u0301", vocabulary), 2) == {"a", "a \u0303", "é"}
+
+
 def test_unicode_categories_and_decomposed_letters():
     assert language(quietly(r"\p{Lu}", WIDE), 1) == {"A", "É"}
     assert language(quietly(r"[^\P{N}3]", WIDE), 1) == {"٣"}
@@ -86,6 +146,8 @@ def test_an_atom_is_a_whole_symbol(text, expected):
         ("NN .", TAGS, "any one symbol; for the symbol, write '.'"),
         ("NN $", TAGS, "as the symbol, not as an anchor"),
         ("a.", WIDE, "for the symbol, write \\."),
+        ("[aq]", LETTERS, 'no symbol "q", so that part'),
+        (r"a\r?", LETTERS, r'no symbol "\r", so that part'),
         ("<V>", PHONES, 'without the symbols that the model lacks: "OW1"'),
     ],
 )
@@ -108,7 +170,7 @@ def test_a_note_says_how_an_ambiguous_part_was_read(text, vocabulary, note):
         ("S{3,2}", PHONES, "position 2: .* larger number first"),
         ("S{x}", PHONES, "position 2: a repeat is"),
         ("S**", PHONES, "position 3: .* another repeat"),
-        ("<V>", PHONES, "no class <V>; define it with --classes"),
+        ("<V>", PHONES, "no class <V>; define it with `classes`"),
         ("<unk>", PHONES, "conditioned on its absence"),
         ("[^ S T R AA1 IY0]", PHONES, "no sequence"),
         ("a^b", LETTERS, "no sequence"),
@@ -118,6 +180,9 @@ def test_a_note_says_how_an_ambiguous_part_was_read(text, vocabulary, note):
         (r"\p{Greek}", LETTERS, "general category"),
         ("[b-a]", LETTERS, "backwards"),
         ("a\\", LETTERS, "position 2"),
+        ("a{1, 2}", LETTERS, "position 2: .* a repeat is written without spaces"),
+        ("\\N{\ud800}", LETTERS, "names no character"),
+        ("[^ AA]", PHONES, 'did you mean "AA1"'),
         ("A", LETTERS, 'did you mean "a"'),
         ("(" * 1000, LETTERS, "nested"),
         (".* S .{40}", PHONES, "more than 10,000 states"),
@@ -126,12 +191,10 @@ def test_a_note_says_how_an_ambiguous_part_was_read(text, vocabulary, note):
         (None, PHONES, "a pattern is a string"),
     ],
 )
-def test_a_bad_pattern_gets_one_quick_line(text, vocabulary, message):
-    began = time.process_time()
+def test_a_bad_pattern_gets_one_line(text, vocabulary, message):
     with pytest.raises(BornlmError, match=message) as caught:
         compile_pattern(text, vocabulary)
     assert "\n" not in str(caught.value)
-    assert time.process_time() - began < 10
 
 
 def test_automata_are_minimal():

@@ -127,4 +127,10 @@ class Conditioner:
                 matrices[part], scales[part] = (array[same] for array in free.environments)
         solve(propagator, stages, graph.phases, environments)
         result = ConditionedModel(operators, self._sum_graph, graph, environments)
-        return replace(result, log_normaliser=(free or result).log_mass)
+        log_normaliser = (free or result).log_mass
+        if log_normaliser == -np.inf:
+            raise BornlmError(
+                "every sequence of this model holds <unk>, and queries leave such sequences out; "
+                "build the model with `saw_unknown=True`"
+            )
+        return replace(result, log_normaliser=log_normaliser)

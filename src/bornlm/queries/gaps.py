@@ -52,7 +52,7 @@ def _places(tree: Tree | None) -> Iterator[Literal["known", "gap", "stretch"]]:
     match tree:
         case OneOf():
             yield "known" if tree.literal else "gap"
-        case Anchor():
+        case Anchor() | Repeat(most=0):
             pass
         case Chain(parts):
             for part in parts:

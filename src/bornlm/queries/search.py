@@ -44,7 +44,7 @@ def best_matches(conditioned: ConditionedModel, vocabulary: Vocabulary, k: int, 
             break
         width = min(4 * width, widest)
     if not search.found:
-        raise BornlmError(f"the search found no match within its budget of {budget:,} prefixes; raise --budget")
+        raise BornlmError(f"the search found no match within its budget of {budget:,} prefixes; raise `budget`")
 
     offsets = np.cumsum([0, *map(len, search.found)])
     lines = vocabulary.decode([symbol for symbols in search.found for symbol in symbols], offsets)
@@ -55,7 +55,7 @@ def best_matches(conditioned: ConditionedModel, vocabulary: Vocabulary, k: int, 
     ]
     if unseen > search.floor:
         proven = sum(match.proven for match in matches)
-        remedy = "--budget raises it" if search.left <= 0 else "a narrower pattern needs less"
+        remedy = "a larger `budget` searches further" if search.left <= 0 else "a narrower pattern needs less"
         warnings.warn(
             f"the search used up its budget with the order proven for {proven} of {k} matches; a match that it "
             f"missed may have a logprob of up to {unseen - normaliser:.2f}, and {remedy}",

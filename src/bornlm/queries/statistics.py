@@ -9,7 +9,8 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.acceptors import usable_ids
-from bornlm.errors import BornlmError, whole_number
+from bornlm.acceptors.regex.pattern import as_spelled_by
+from bornlm.errors import BornlmError, quote, whole_number
 from bornlm.inference.conditioning import ConditionedModel
 from bornlm.inference.forward import ForwardPass
 from bornlm.inference.prefixes import PrefixExtender
@@ -89,11 +90,13 @@ def expected_counts(conditioned: ConditionedModel, vocabulary: Vocabulary, among
 def _ids(among: Iterable[str], vocabulary: Vocabulary) -> Array:
     """In rising order."""
     if isinstance(among, str):
-        among = among.split() if vocabulary.unit == "token" else list(normalize("NFC", among))
+        among = among.split() if vocabulary.unit == "token" else list(as_spelled_by(vocabulary, among))
+    if not np.iterable(among):
+        raise BornlmError(f"`among` is a list of symbols or a line of them, not {quote(repr(among))}")
     known, ids = {vocabulary.names[i]: i for i in usable_ids(vocabulary)}, set()
     for symbol in among:
         if not isinstance(symbol, str) or (name := normalize("NFC", symbol)) not in known:
-            raise BornlmError(f'the model has no symbol "{symbol}", so its pairs cannot be counted')
+            raise BornlmError(f"the model has no symbol {quote(str(symbol))}, so its pairs cannot be counted")
         ids.add(known[name])
     if len(ids) > MAX_PAIRED:
         raise BornlmError(f"pairs are counted among at most {MAX_PAIRED:,} symbols, not {len(ids):,}")

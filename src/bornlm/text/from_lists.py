@@ -46,7 +46,7 @@ def make_corpus(
 
 
 def list_of_sequences(sequences: Iterable[str | Sequence[str]]) -> list[str | Sequence[str]]:
-    if isinstance(sequences, str | bytes | os.PathLike) or not isinstance(sequences, Iterable):
+    if isinstance(sequences, str | bytes | os.PathLike) or not np.iterable(sequences):
         problem = f"expected a list of lines or of lists of symbols, not one {type(sequences).__name__}"
         raise BornlmError(f"{problem}; for one line, write [line]")
     return list(sequences)

@@ -6,6 +6,7 @@ from unicodedata import category
 
 from bornlm.acceptors.regex.parser import Parser
 from bornlm.acceptors.regex.syntax import Anchor, OneOf, Tree
+from bornlm.errors import quote
 from bornlm.text import UNKNOWN
 
 _ANCHORS = {
@@ -15,24 +16,36 @@ _ANCHORS = {
     r"\B": Anchor.INSIDE,
 }
 _CATEGORY = re.compile("L[ultmo]?|M[nce]?|N[dlo]?|P[cdseifo]?|S[mcko]?|Z[slp]?|C[cfson]?")
-_CODE = r"\\(?:[afnrtv]|x[\da-fA-F]{2}|u[\da-fA-F]{4}|U[\da-fA-F]{8}|N\{[^}]*\})"
+_CODE = r"\\(?:[afnrtv]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|N\{[^}]*\})"
+# Outside a set, \1 to \99 are back-references and \b is an anchor.
+_OCTAL = r"\\(?:[0-3][0-7]{2}|0[0-7]?)"
+_ONLY_IN_SET = r"\\(?:b|[1-7][0-7]?(?![0-7]))"
 
 
 class CharacterParser(Parser):
+    REPEAT = r"[*+?]|\{(?=[0-9,])([0-9]*)(?:(,)([0-9]*))?\}"  # with a space in them, braces are characters
     ignore_case = False
 
     def parse(self) -> Tree:
-        self.ignore_case = bool(self.take(r"\(\?i\)"))
+        while flags := self.take(r"\(\?[imsu]+\)"):  # m and s concern line feeds, which no sequence holds
+            self.ignore_case |= "i" in flags[0]
         return super().parse()
 
     def atom(self) -> Tree:
         if match := self.take(r"[$^]|\\[AZzbB]"):
             self.note_operator(match[0], "an anchor")
             return _ANCHORS[match[0]]
-        at, ids = self.at, self._class()
-        return self._cased(self._character(), at) if ids is None else OneOf(ids)
+        if (ids := self._class()) is not None:
+            return OneOf(ids)
+        at, character = self.at, self._character(in_set=False)
+        ids = self._ids_of(character)
+        if not ids and character.isprintable():
+            return self.literal(character, at)  # probably a slip, which is refused
+        if not ids:
+            self._note_lacking(character)
+        return OneOf(ids, literal=True)
 
-    def member(self, first: bool) -> frozenset[int] | None:
+    def member(self, first: bool, negated: bool) -> frozenset[int] | None:
         at = self.at
         if not first and self.take(r"\]"):
             return None
@@ -40,10 +53,12 @@ class CharacterParser(Parser):
             raise self.error(at, r"POSIX classes are not supported; write \p{L}, \d or a range such as a-z")
         if (ids := self._class()) is not None:
             return ids
-        low = self._character()
+        low = self._character(in_set=True)
         if not self.take(r"-(?=[^\]])"):
-            return self._cased(low, at).ids
-        high = self._character()
+            if not (ids := self._ids_of(low)) and not negated:
+                self._note_lacking(low)
+            return ids
+        high = self._character(in_set=True)
         if high < low:
             raise self.error(at, f"the range {self.text[at : self.at]} runs backwards")
         return self._matching(f"[{re.escape(low)}-{re.escape(high)}]")
@@ -52,6 +67,8 @@ class CharacterParser(Parser):
         return "\\" + symbol
 
     def advice(self, symbol: str) -> str:
+        if symbol == "{":
+            return "a repeat is written without spaces, as {3}, {2,5}, {2,} or {,5}"
         if symbol == " ":
             return "this is a character model, so a space in a pattern is a symbol"
         return f'did you mean "{symbol.swapcase()}"?' if symbol.swapcase() in self.ids else ""
@@ -59,20 +76,24 @@ class CharacterParser(Parser):
     def spell(self, members: list[str]) -> list[str]:
         return [symbol for member in members for symbol in ([member] if member == UNKNOWN else member)]
 
-    def _cased(self, character: str, at: int) -> OneOf:
-        ids = self._matching(re.escape(character)) if self.ignore_case else None
-        return OneOf(ids, literal=True) if ids else self.literal(character, at)
+    def _ids_of(self, character: str) -> frozenset[int]:
+        if self.ignore_case:
+            return self._matching(re.escape(character))
+        return frozenset([self.ids[character]] if character in self.ids else [])
 
-    def _character(self) -> str:
+    def _note_lacking(self, character: str) -> None:
+        self.notes[f"the model has no symbol {quote(character)}, so that part of the pattern matches nothing"] = None
+
+    def _character(self, in_set: bool) -> str:
         at = self.at
-        if match := self.take(_CODE):
+        if match := self.take(f"{_CODE}|{_OCTAL}|{_ONLY_IN_SET}" if in_set else f"{_CODE}|{_OCTAL}"):
             try:
                 return match[0].encode().decode("unicode_escape")
-            except UnicodeDecodeError:
+            except UnicodeError:
                 raise self.error(at, f"{match[0]} names no character") from None
         if match := self.take(r"(?s)[^\\]|\\[^a-zA-Z0-9]"):
             return match[0][-1]
-        if self.take(r"\\[1-9]"):
+        if not in_set and self.take(r"\\[1-9]"):
             raise self.error(at, "back-references are not supported, since no finite automaton can check them")
         raise self.error(at, f"{self.text[at : at + 2]} is not an escape that can stand here")
 

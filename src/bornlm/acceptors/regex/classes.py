@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from unicodedata import normalize
 
+import numpy as np
+
 from bornlm.errors import BornlmError, error_at, quote
 from bornlm.text import TOKEN, Source, read_lines, source_name
 
@@ -20,13 +22,13 @@ def named_classes(classes: Classes | None) -> dict[str, list[str]]:
     if isinstance(classes, str | os.PathLike):
         classes = _read(classes)
     if not isinstance(classes, Mapping | None):
-        raise BornlmError(f"classes must be a file's path or a dict from names to symbols, not {classes!r:.40}")
+        raise BornlmError(f"`classes` must be a file's path or a dict from names to symbols, not {classes!r:.40}")
     result: dict[str, list[str]] = {}
     for name, members in (classes or {}).items():
         if not (isinstance(name, str) and re.fullmatch(NAME, name)):
             raise BornlmError(f"a class's name is made of letters, digits, _, + and -, unlike {name!r}")
         listed = TOKEN.findall(members) if isinstance(members, str) else members
-        if not isinstance(listed, Iterable):
+        if isinstance(listed, bytes) or not np.iterable(listed):
             raise BornlmError(f"the class {name} must be a list of symbols, not {members!r:.40}")
         expanded = (normalize("NFC", symbol) for item in map(str, listed) for symbol in result.get(item, [item]))
         result[normalize("NFC", f"<{name}>")] = list(dict.fromkeys(expanded))

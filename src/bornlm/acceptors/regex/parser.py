@@ -11,7 +11,6 @@ from bornlm.text import UNKNOWN, Vocabulary
 
 MAX_DEPTH = 100
 CLASS = rf"<{NAME}>"
-_REPEAT = r"[*+?]|\{ *(?=[\d,])(\d*) *(?:(,) *(\d*) *)?\}"
 _SHORT_REPEATS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 
 
@@ -19,6 +18,7 @@ class Parser(ABC):
     """Recursive descent over one pattern. Each dialect says what an atom and a member of a set are."""
 
     SPACE = ""  # what is skipped between the parts
+    REPEAT: str  # its groups are the least count, the comma, and the greatest count
 
     def __init__(self, text: str, vocabulary: Vocabulary, classes: dict[str, list[str]]) -> None:
         self.text, self.classes, self.at = text, classes, 0
@@ -31,7 +31,7 @@ class Parser(ABC):
         """What starts here, given that it is no group, set, dot or name."""
 
     @abstractmethod
-    def member(self, first: bool) -> frozenset[int] | None:
+    def member(self, first: bool, negated: bool) -> frozenset[int] | None:
         """The next member of a set, or None after its closing bracket."""
 
     @abstractmethod
@@ -84,13 +84,15 @@ class Parser(ABC):
         if name in self.classes:
             self.note_operator(name, "a class")
             return OneOf(self._members(name, at))
-        if name in self.ids or name in (UNKNOWN, "<s>"):
+        if name in self.ids or name == UNKNOWN:
             return self.literal(name, at)
         if not self.SPACE and set(name) <= self.ids.keys():  # ordinary characters
             self.notes[f"{name} names no class, so it was read as characters"] = None
             self.at = at
             return None
-        remedy = f"the classes are {' '.join(self.classes):.200}" if self.classes else "define it with --classes"
+        if name == "<s>":
+            return self.literal(name, at)
+        remedy = f"the classes are {' '.join(self.classes):.200}" if self.classes else "define it with `classes`"
         raise self.error(at, f"there is no class {name}; {remedy}")
 
     def _members(self, name: str, at: int) -> frozenset[int]:
@@ -118,7 +120,7 @@ class Parser(ABC):
 
     def _item(self, depth: int) -> Tree:
         at = self.at
-        if match := self.take(_REPEAT):
+        if match := self.take(self.REPEAT):
             remedy = f"; for the symbol, write {self.quoted(match[0])}" if match[0] in self.ids else ""
             raise self.error(at, f'"{match[0]}" has nothing to repeat{remedy or "; any run of symbols is .*"}')
         if self.take(r"\."):
@@ -145,11 +147,11 @@ class Parser(ABC):
 
     def _set(self, at: int) -> OneOf:
         self.note_operator("[", "the start of a set")
-        if negated := self.take(r"\^"):
+        if negated := bool(self.take(r"\^")):
             self.note_operator("^", '"none of"')
         members: list[frozenset[int]] = []
         while self.take(self.SPACE) and self.at < len(self.text):
-            member = named.ids if (named := self.named()) else self.member(not members)
+            member = named.ids if (named := self.named()) else self.member(not members, negated)
             if member is None:
                 ids = frozenset[int]().union(*members)
                 return OneOf(self.everything - ids if negated else ids)
@@ -158,7 +160,7 @@ class Parser(ABC):
 
     def _repeated(self, body: Tree) -> Tree:
         self.take(self.SPACE)
-        if not (match := self.take(_REPEAT)):
+        if not (match := self.take(self.REPEAT)):
             return body
         self.note_operator(match[0][0], "a repeat")
         if len(match[0]) > 24:
@@ -173,7 +175,7 @@ class Parser(ABC):
         if self.take(r"\?"):  # a lazy repeat matches the same sequences
             self.note_operator("?", "a lazy repeat")
         self.take(self.SPACE)
-        if second := self.take(_REPEAT):
+        if second := self.take(self.REPEAT):
             remedy = f"for the symbol, write {self.quoted(second[0])}" if second[0] in self.ids else "add parentheses"
             raise self.error(second.start(), f'"{second[0]}" follows another repeat; {remedy}')
         return Repeat(body, least, most)

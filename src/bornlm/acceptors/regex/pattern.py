@@ -13,6 +13,7 @@ from bornlm.acceptors.regex.syntax import Tree
 from bornlm.acceptors.regex.tokens import TokenParser
 from bornlm.errors import BornlmError, BornlmWarning
 from bornlm.text import Vocabulary
+from bornlm.text.accents import split_unknown_letters
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,6 +38,12 @@ class Pattern:
         return Pattern(f"not {self.text}", self.vocabulary, self.acceptor.complement().minimal())
 
 
+def as_spelled_by(vocabulary: Vocabulary, text: str) -> str:
+    """In NFC, except that a letter and its marks stay apart if a character model knows them only so."""
+    composed = normalize("NFC", text)
+    return composed if composed == text or vocabulary.unit == "token" else split_unknown_letters(composed, vocabulary)
+
+
 def compile_pattern(pattern: str | Pattern, vocabulary: Vocabulary, classes: Classes | None = None) -> Pattern:
     """Warns of each part that could have been meant in another way. A compiled pattern is only checked."""
     if isinstance(pattern, Pattern):
@@ -46,7 +53,7 @@ def compile_pattern(pattern: str | Pattern, vocabulary: Vocabulary, classes: Cla
     if not isinstance(pattern, str):
         raise BornlmError(f"a pattern is a string, or what model.compile returns, not {pattern!r:.40}")
     dialect = TokenParser if vocabulary.unit == "token" else CharacterParser
-    parser = dialect(normalize("NFC", pattern), vocabulary, named_classes(classes))
+    parser = dialect(as_spelled_by(vocabulary, pattern), vocabulary, named_classes(classes))
     tree = parser.parse()
     for note in parser.notes:
         warnings.warn(note, BornlmWarning, stacklevel=3)

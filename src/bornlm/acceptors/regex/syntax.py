@@ -1,5 +1,6 @@
 """The tree that a pattern is parsed into."""
 
+import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -46,6 +47,8 @@ class Anchor(Enum):
     def holds(self, before: Side, after: Side) -> bool:
         if self in (Anchor.START, Anchor.END):
             return (before if self is Anchor.START else after) is Side.EDGE
+        if self is Anchor.INSIDE and before is after is Side.EDGE:  # versions of Python differ on the empty sequence
+            return re.fullmatch(r"\B", "") is not None
         return ((before is Side.WORD) != (after is Side.WORD)) == (self is Anchor.BOUNDARY)
 
 

@@ -17,6 +17,7 @@ _QUOTED = rf"""(?:'([^'{_BLANK}]+)'|"([^"{_BLANK}]+)")(?![^{_BLANK}{_OPERATORS}<
 
 class TokenParser(Parser):
     SPACE = f"[{_BLANK}]*"
+    REPEAT = r"[*+?]|\{ *(?=[0-9,])([0-9]*) *(?:(,) *([0-9]*) *)?\}"  # spaces never matter between tokens
 
     def parse(self) -> Tree:
         tree = super().parse()
@@ -39,7 +40,7 @@ class TokenParser(Parser):
             at, "a repeat is {3}, {2,5}, {2,} or {,5}" if stray == "{" else f'this "{stray}" closes nothing'
         )
 
-    def member(self, first: bool) -> frozenset[int] | None:
+    def member(self, first: bool, negated: bool) -> frozenset[int] | None:
         symbol = self._symbol(rf"(?:(?!{CLASS})[^{_BLANK}\]])+")
         if symbol is None:
             self.take(r"\]")
