@@ -7,8 +7,10 @@ import numpy as np
 from bornlm import LanguageModel
 from bornlm.compute import planes
 from bornlm.instrument import Instrument
-from bornlm.instrument.routes import Routes
+from bornlm.instrument.contexts import ContextAutomaton
 from bornlm.text import Vocabulary
+
+LETTERS = "abcdefgh" + "".join(map(chr, range(0x4E00, 0x5000)))
 
 
 def complex_normal(random, *shape):
@@ -34,7 +36,7 @@ class Literal:
         self.start_context = contexts - 1
 
     def model(self, saw_unknown=True):
-        vocabulary = Vocabulary(tuple("abcdefgh"[: self.kraus.shape[1] - 2]), "char", saw_unknown)
+        vocabulary = Vocabulary(tuple(LETTERS[: self.kraus.shape[1] - 2]), "char", saw_unknown)
         return LanguageModel(vocabulary, self.instrument())
 
     def instrument(self):
@@ -80,11 +82,43 @@ class Factored(Literal):
             raw = np.array([np.sqrt(table[w][2]) * self.bank[table[w][1]] for w in range(symbols)])
             self.left.append(np.linalg.inv(np.linalg.cholesky(np.einsum("waij,wakj->ik", raw, raw.conj()))))
             self.kraus[c], self.next_context[c] = self.left[c] @ raw, [table[w][0] for w in range(symbols)]
-        self.routes = Routes(rows, parents, backoffs, *zip(*entries, strict=True))
+        self.automaton = ContextAutomaton.checked(rows, parents, backoffs, *zip(*entries, strict=True))
 
     def instrument(self):
         matrices = planes.to_planes(self.bank), planes.to_planes(np.array(self.left))
-        return Instrument(*matrices, self.routes, self.start_context, planes.pack(self.start), len(self.start))
+        return Instrument(*matrices, self.automaton, self.start_context, planes.pack(self.start), len(self.start))
+
+
+class Derived(Factored):
+    """The same, but `left` is derived, and the unknown symbol is set aside. Its `kraus` are those that score."""
+
+    def __init__(self, seed=0, contexts=5, symbols=4, rank=2, memory=3, scales=1.0):
+        super().__init__(seed, contexts, symbols, rank, memory, scales)
+        old, unknown = self.automaton, symbols - 1
+        kept = (old.symbols != unknown) | (old.shorter < 0)
+        rows = np.append(0, np.cumsum(kept))[old.rows]
+        operators, weights = np.where(old.symbols == unknown, 6, old.operators), old.weights.copy()
+        weights[unknown] = 0.1
+        columns = (column[kept] for column in (old.symbols, old.targets, operators, weights))
+        self.automaton = ContextAutomaton.checked(rows, old.parents, old.backoffs, *columns)
+        self.bank = np.concatenate([self.bank, 0 * self.bank[:1]])
+        self.unknown_operators = random_kraus(np.random.default_rng(seed), 1, 1, rank, memory)[0, 0]
+        self.whole_kraus = np.zeros_like(self.kraus)  # with the unknown symbol's share given back to the others
+        for c in range(contexts):
+            entries, weights = self.automaton.row(c)
+            raw = np.sqrt(weights)[:, None, None, None] * self.bank[self.automaton.operators[entries]]
+            self.whole_kraus[c] = np.linalg.inv(np.linalg.cholesky(np.einsum("waij,wakj->ik", raw, raw.conj()))) @ raw
+            self.kraus[c] = np.sqrt(1 - weights[unknown]) * self.whole_kraus[c]
+            self.kraus[c, unknown] = np.sqrt(weights[unknown]) * self.unknown_operators
+            self.next_context[c] = self.automaton.targets[entries]
+
+    def model(self, saw_unknown=False):
+        return super().model(saw_unknown)
+
+    def instrument(self):
+        bank, aside = planes.to_planes(self.bank), planes.to_planes(self.unknown_operators)
+        start = planes.pack(self.start)
+        return Instrument(bank, None, self.automaton, self.start_context, start, len(self.start), aside)
 
 
 def all_sequences(symbols, longest):

@@ -2,16 +2,19 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from oracles import Factored, Literal, all_sequences, spell
+from oracles import Derived, Factored, Literal, all_sequences, spell
 from scipy.stats import chisquare
 
-from bornlm import BornlmError, BornlmWarning, generation
+from bornlm import BornlmError, BornlmWarning, from_operators, generation
+from bornlm.instrument import proposals
 
 
 @pytest.mark.parametrize(("memory", "rank"), [(1, 1), (2, 1), (3, 2), (9, 3)])
 @pytest.mark.parametrize("saw_unknown", [True, False])
 @pytest.mark.parametrize("kind", [Literal, Factored])
-def test_frequencies_match_probabilities(memory, rank, saw_unknown, kind):
+@pytest.mark.parametrize("most_to_scan", [0, 200])
+def test_frequencies_match_probabilities(memory, rank, saw_unknown, kind, most_to_scan, monkeypatch):
+    monkeypatch.setattr(proposals, "MOST_TO_SCAN", most_to_scan)
     literal = kind(1, memory=memory, rank=rank, scales=[2, 1, 1, 1])
     model, allowed = literal.model(saw_unknown), [1, 2, 3] if saw_unknown else [1, 2]
     sequences = all_sequences(allowed, 3)
@@ -21,6 +24,27 @@ def test_frequencies_match_probabilities(memory, rank, saw_unknown, kind):
     observed = [counts[spell(model, ids)] for ids in sequences]
     assert chisquare([*observed, 100_000 - sum(observed)], [*expected, 100_000 - expected.sum()]).pvalue > 1e-3
     assert any("<unk>" in line for line in counts) == saw_unknown
+
+
+@pytest.mark.parametrize("symbols", [20, 300])
+def test_the_share_that_is_set_aside_goes_back_to_the_known_symbols(symbols):
+    literal = Derived(2, contexts=12, symbols=symbols, scales=[6] + [1] * (symbols - 1))
+    model, literal.kraus = literal.model(), literal.whole_kraus
+    sequences = all_sequences(range(1, symbols - 1), 1) + all_sequences(range(1, 15), 2)[15:]
+    expected = {spell(model, ids): 200_000 * literal.probability((*ids, 0)) for ids in sequences}
+    expected = {line: count for line, count in expected.items() if count > 5}
+    counts = Counter(model.sample(200_000, seed=0, max_length=10_000))
+    observed, wanted = [counts[line] for line in expected], list(expected.values())
+    assert len(expected) > 50
+    assert chisquare([*observed, 200_000 - sum(observed)], [*wanted, 200_000 - sum(wanted)]).pvalue > 1e-3
+
+
+def test_a_model_whose_sequences_all_hold_the_unknown_symbol_is_refused():
+    kraus = np.zeros((2, 3, 1, 1, 1))
+    kraus[0, 2], kraus[1, :2] = 1, np.sqrt(0.5)
+    model = from_operators(kraus, ["</s>", "a", "<unk>"], "paper", next_context=np.ones((2, 3), int))
+    with pytest.raises(BornlmError, match="almost no sequence without <unk>"):
+        model.sample(200)
 
 
 def test_a_seed_names_one_stream():

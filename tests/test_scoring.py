@@ -1,20 +1,21 @@
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from oracles import Factored, Literal, all_sequences, spell
+from oracles import Derived, Factored, Literal, all_sequences, spell
 
 import bornlm
-from bornlm.instrument import Instrument
-from bornlm.text import Vocabulary
+from bornlm.instrument import Instrument, sampling, scoring
+from bornlm.text import Vocabulary, make_corpus
 
 
 @pytest.mark.parametrize("memory", [1, 2, 3, 8, 9, 16, 17, 32])
 @pytest.mark.parametrize("rank", [1, 2, 3])
-@pytest.mark.parametrize("kind", [Literal, Factored])
+@pytest.mark.parametrize("kind", [Literal, Factored, Derived])
 def test_probabilities_match_enumeration(memory, rank, kind):
     literal = kind(memory=memory, rank=rank)
     model, sequences = literal.model(), all_sequences([1, 2, 3], 4)
@@ -26,7 +27,7 @@ def test_probabilities_match_enumeration(memory, rank, kind):
 
 @given(st.integers(0, 99), st.lists(st.integers(1, 3), max_size=8), st.sampled_from([0, 250, 256, 260]))
 def test_next_probabilities_sum_to_one_and_match_the_formula(seed, ids, more):
-    literal, ids = [Literal, Factored][seed % 2](seed), ids + [1] * more
+    literal, ids = [Literal, Factored, Derived][seed % 3](seed), ids + [1] * more
     model = literal.model()
     probabilities = list(model.next_probabilities(spell(model, ids)).values())
     assert sum(probabilities) == pytest.approx(1, abs=1e-5)
@@ -37,20 +38,20 @@ def test_next_probabilities_sum_to_one_and_match_the_formula(seed, ids, more):
 
 @given(st.lists(st.tuples(st.sampled_from([0, 20, 255, 256, 257, 280]), st.text("ab", max_size=4)), max_size=30))
 def test_sharing_prefixes_changes_no_bit(parts):
-    model, lines = Factored().model(), ["a" * n + tail for n, tail in parts]
+    model, lines = Derived().model(), ["a" * n + tail for n, tail in parts]
     assert model.logprob(lines).tolist() == [model.logprob([line])[0] for line in lines]
 
 
 @given(st.integers(0, 99))
 def test_a_factored_instrument_multiplies_out(seed):
-    literal = Factored(seed)
+    literal = [Factored, Derived][seed % 2](seed)
     for instrument in (literal.instrument(), literal.instrument().densified()):
         instrument.check()
         np.testing.assert_allclose([instrument.kraus(c) for c in range(5)], literal.kraus, atol=1e-5)
         assert [instrument.successors(c).tolist() for c in range(5)] == literal.next_context.tolist()
 
 
-@pytest.mark.parametrize("kind", [Literal, Factored])
+@pytest.mark.parametrize("kind", [Literal, Factored, Derived])
 @pytest.mark.parametrize("device", ["cpu:0", "cuda"])
 def test_scoring_in_torch(kind, device):
     torch = pytest.importorskip("torch")
@@ -80,6 +81,42 @@ def test_a_million_symbols_neither_underflow_nor_drift():
     assert -surprisal[:-1].sum() == pytest.approx(sum(logs), rel=1e-6)
     assert -surprisal[-101:-1].sum() == pytest.approx(sum(logs[-10:]), abs=1e-4)
     assert sum(model.next_probabilities(line).values()) == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize("memory", [2, 8, 11])
+def test_stored_and_derived_contexts_mix(memory):
+    literal = Derived(contexts=30, symbols=40, memory=memory)
+    model, random = literal.model(), np.random.default_rng(0)
+    assert 1 < len(model.instrument.arrays.left) < 30
+    sequences = random.integers(1, 40, (200, 6)).tolist()
+    wanted = [np.log(literal.probability([*ids, 0])) for ids in sequences]
+    lines = [spell(model, ids).replace("<unk>", "z") for ids in sequences]
+    assert model.logprob(lines) == pytest.approx(wanted, abs=1e-3)
+
+
+def test_returning_to_python_between_any_two_tokens_changes_no_bit(monkeypatch):
+    model, lines = Derived().model(), ["abab", "abba", "", "a" * 300, "a" * 299 + "b", "b"]
+    wanted = model.logprob(lines).tolist(), model.sample(50, seed=0), model.next_probabilities("abab")
+    for module in (scoring, sampling):
+        monkeypatch.setattr(module, "steps_in_a_call", lambda model: 1)
+    assert (model.logprob(lines).tolist(), model.sample(50, seed=0), model.next_probabilities("abab")) == wanted
+
+
+def test_parts_that_do_not_fit_never_reach_a_kernel():
+    model, larger = Literal().model(), Literal(symbols=8).model()
+    corpus = make_corpus(["fedcba"], vocabulary=larger.vocabulary)
+    with pytest.raises(bornlm.BornlmError, match="another vocabulary"):
+        model.token_logprobs(corpus)
+    with pytest.raises(bornlm.BornlmError, match="does not fit"):
+        bornlm.LanguageModel(larger.vocabulary, model.instrument)
+    with pytest.raises(bornlm.BornlmError, match="an id that its vocabulary lacks"):
+        replace(corpus, vocabulary=model.vocabulary)
+    with pytest.raises(bornlm.BornlmError, match="offsets must rise"):
+        replace(corpus, offsets=np.array([0, 99]))
+    with pytest.raises(bornlm.BornlmError, match="numbered from 0 to 2"):
+        model.instrument.kraus(3)
+    with pytest.raises(bornlm.BornlmError, match="operator that does not exist"):
+        replace(model.instrument, bank=model.instrument.bank[:2])
 
 
 def test_an_impossible_sequence_has_no_probability_and_spoils_no_other():

@@ -28,13 +28,13 @@ def histories_of(lines, longest, most):
 @given(LINES, st.integers(0, 5), st.integers(1, 40))
 def test_the_context_is_the_longest_history_that_is_frequent_enough(lines, longest, most):
     corpus, histories = histories_of(lines, longest, most)
-    histories.routes.check(1)
+    histories.automaton.checked(*histories.automaton[:-1])
     pasts = [f"^{line}"[: i + 1] for line in lines for i in range(len(line) + 1)]
     counts = Counter(past[-n:] for past in pasts for n in range(1, min(longest, len(past)) + 1))
     kept = {history: n for history, n in counts.items() if n >= 2 or len(history) == 1}
     if len(kept) >= most:
         kept = {history: n for history, n in kept.items() if n > sorted(kept.values())[-most]}
-    steps = histories.routes.follow(histories.start_context, corpus.symbols, corpus.offsets[:-1], corpus.offsets[1:])
+    steps = histories.automaton.follow(histories.start_context, corpus.symbols, corpus.offsets[:-1], corpus.offsets[1:])
     assert len(histories.lengths) == len(kept) + 1 <= most
     assert histories.lengths[steps.contexts].tolist() == [
         max([0, *(len(h) for h in kept if past.endswith(h))]) for past in pasts
@@ -48,8 +48,8 @@ def test_the_ngram_sums_to_one_with_or_without_a_batch(lines):
     visit = histories.visit(deal(Spans.of(corpus), 2, np.random.default_rng(0))[0])
     for without in (None, visit):
         weights, backoffs = Smoothing(histories, 2.0).estimate(without)
-        routes = type(histories.routes)(**{**histories.routes.arrays(), "weights": weights, "backoffs": backoffs})
-        assert [routes.row(c)[1].sum() for c in range(len(backoffs))] == pytest.approx([1] * len(backoffs))
+        automaton = histories.automaton._replace(weights=weights, backoffs=backoffs)
+        assert [automaton.row(c)[1].sum() for c in range(len(backoffs))] == pytest.approx([1] * len(backoffs))
 
 
 def test_a_large_model_remembers_strings_that_a_small_one_cannot():

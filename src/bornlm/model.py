@@ -39,6 +39,15 @@ class LanguageModel:
     training: dict[str, Any] = field(default_factory=dict)  # the settings, and each epoch's perplexities
     unitaries: Unitaries | None = None  # of the `paper` family
 
+    def __post_init__(self) -> None:
+        if not (isinstance(self.vocabulary, Vocabulary) and isinstance(self.instrument, Instrument)):
+            raise BornlmError("a LanguageModel is made of a Vocabulary and an Instrument; use train or from_operators")
+        if len(self.vocabulary) != self.instrument.symbols:
+            raise BornlmError(
+                f"the vocabulary does not fit the operators: with the end and <unk> it has {len(self.vocabulary):,} "
+                f"symbols, and they are for {self.instrument.symbols:,}"
+            )
+
     def __repr__(self) -> str:
         instrument = self.instrument
         return (
@@ -58,6 +67,7 @@ class LanguageModel:
 
     def token_logprobs(self, corpus: Corpus, device: str = "cpu") -> np.ndarray:
         """The log-probability of each entry of `corpus.symbols`. Any device but "cpu" is torch's."""
+        corpus = encode(corpus, self.vocabulary, keep_empty=True)
         spans = corpus.symbols, corpus.offsets[:-1], corpus.offsets[1:]
         if device == "cpu":
             return scoring.token_logprobs(self.instrument, *spans)
@@ -76,7 +86,8 @@ class LanguageModel:
     def next_probabilities(self, prefix: str | Sequence[str] = ()) -> dict[str, float]:
         """The probability of each symbol after `prefix`, with "</s>" for the end and "<unk>" for any other."""
         symbols = encode([prefix], self.vocabulary, keep_empty=True).symbols[:-1]
-        probabilities = scoring.next_probabilities(self.instrument, symbols)
+        state, _ = scoring.advance(self.instrument, scoring.start_state(self.instrument), symbols)
+        probabilities = scoring.distribution(self.instrument, state)
         return dict(zip(self.vocabulary.names, probabilities.tolist(), strict=True))
 
     def sample(

@@ -6,8 +6,8 @@ import numpy as np
 
 from bornlm.errors import BornlmError
 from bornlm.extras import require
+from bornlm.instrument.contexts import Lookups
 from bornlm.instrument.recurrence import run_windows
-from bornlm.instrument.routes import Steps
 from bornlm.model import LanguageModel, Sequences, encode
 from bornlm.text import Corpus, Unit, make_corpus
 from bornlm.training.batches import Spans
@@ -57,13 +57,13 @@ class FreeModel(torch.nn.Module):
         corpus, structure = encode(sequences, self.vocabulary, keep_empty=True), self.operators.structure
         if not len(corpus):
             raise BornlmError("the batch is empty")
-        routes, lengths = structure.sums.routes, np.diff(corpus.offsets)
-        steps = routes.follow(
+        automaton, lengths = structure.sums.automaton, np.diff(corpus.offsets)
+        steps = automaton.follow(
             structure.histories.start_context, corpus.symbols, corpus.offsets[:-1], corpus.offsets[1:]
         )
-        pairs = steps.contexts.astype(np.int64) * routes.alphabet + corpus.symbols
+        pairs = steps.contexts.astype(np.int64) * automaton.alphabet + corpus.symbols
         _, firsts, slots = np.unique(pairs, return_index=True, return_inverse=True)
-        operators = self.operators(Steps(*(column[firsts] for column in steps)))
+        operators = self.operators(Lookups(*(column[firsts] for column in steps)))
         start = torch.eye(structure.memory, dtype=operators.dtype, device=operators.device) / structure.memory
         logprobs, _ = run_windows(operators, slots, lengths, start.expand(len(corpus), -1, -1))
         return list(logprobs.split(lengths.tolist()))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from oracles import Factored, Literal
 
 import bornlm
-from bornlm.instrument.routes import Routes
+from bornlm.instrument.contexts import ContextAutomaton
 
 # (kind, contexts, rank, memory, whether training saw <unk>)
 SHAPES = [
@@ -24,23 +24,26 @@ LONGEST = 7
 
 class Rerouted(Factored):
     """Like a trained model, if `keep` is high: that share of the entries make their parent's move, most of them with
-    more than the backed-off weight. `change(routes)` can then edit the routes' arrays."""
+    more than the backed-off weight. `change(automaton)` can then edit the automaton' arrays."""
 
-    def __init__(self, seed, contexts, symbols, keep=0.6, change=lambda routes: None):
+    def __init__(self, seed, contexts, symbols, keep=0.6, change=lambda automaton: None):
         super().__init__(seed, contexts, symbols, memory=2, scales=[symbols**0.5 / 2] + [1] * (symbols - 1))
-        random, routes = np.random.default_rng(seed), Routes(**self.routes.arrays())
-        for entry, shorter in enumerate(routes.shorter):
+        random, automaton = np.random.default_rng(seed), ContextAutomaton(*(array.copy() for array in self.automaton))
+        for entry, shorter in enumerate(automaton.shorter):
             if shorter >= 0 and random.random() < keep:
-                routes.targets[entry], routes.operators[entry] = routes.targets[shorter], routes.operators[shorter]
-                backed_off = routes.backoffs[routes.contexts[entry]] * routes.weights[shorter]
-                routes.weights[entry] = backed_off * random.choice([0.5, 1, 2, 3, 4])
-        change(routes)
+                automaton.targets[entry], automaton.operators[entry] = (
+                    automaton.targets[shorter],
+                    automaton.operators[shorter],
+                )
+                backed_off = automaton.backoffs[automaton.entry_contexts()[entry]] * automaton.weights[shorter]
+                automaton.weights[entry] = backed_off * random.choice([0.5, 1, 2, 3, 4])
+        change(automaton)
         for c in range(contexts):
-            entries, weights = routes.row(c)
-            raw = np.sqrt(weights)[:, None, None, None] * self.bank[routes.operators[entries]]
+            entries, weights = automaton.row(c)
+            raw = np.sqrt(weights)[:, None, None, None] * self.bank[automaton.operators[entries]]
             self.left[c] = np.linalg.inv(np.linalg.cholesky(np.einsum("waij,wakj->ik", raw, raw.conj())))
-            self.kraus[c], self.next_context[c] = self.left[c] @ raw, routes.targets[entries]
-        self.routes = routes
+            self.kraus[c], self.next_context[c] = self.left[c] @ raw, automaton.targets[entries]
+        self.automaton = automaton
 
     def model(self, saw_unknown=True, dense=False):
         """Symbol i is named wi."""

@@ -68,12 +68,12 @@ def test_a_model_answers_as_its_dense_form_does(text):
 
 @pytest.mark.parametrize("weight", [1e-60, 0])
 def test_a_sum_far_below_the_terms_that_it_replaces(weight):
-    def starve(routes):
-        own = (routes.contexts == 1) & (routes.symbols > 0)
-        routes.weights[own] *= weight
+    def starve(automaton):
+        own = (automaton.entry_contexts() == 1) & (automaton.symbols > 0)
+        automaton.weights[own] *= weight
 
     literal = Rerouted(0, 2, SYMBOLS, change=starve)
-    starved = [w for w in literal.routes.symbols[SYMBOLS:] if 0 < w < SYMBOLS - 1]
+    starved = [w for w in literal.automaton.symbols[SYMBOLS:] if 0 < w < SYMBOLS - 1]
     model, pattern = literal.model(), f"[{spelled(starved)}] .*"
     expected = {f"w{w}": literal.probability([w]) for w in starved}
     total = sum(expected.values())
@@ -87,7 +87,7 @@ def test_a_sum_far_below_the_terms_that_it_replaces(weight):
 
 def test_a_graph_grows_with_the_entries_and_not_with_contexts_times_symbols():
     model = Rerouted(2, 200, 300, keep=1).model()
-    condition, entries = Conditioner(model.instrument, model.vocabulary), len(model.instrument.routes.symbols)
+    condition, entries = Conditioner(model.instrument, model.vocabulary), len(model.instrument.automaton.symbols)
     assert len(condition(condition.anything).graph.edges.sources) < 2 * entries < 200 * 300
     assert len(condition(model.compile("w1 w2 w3").acceptor).graph) < 20
 

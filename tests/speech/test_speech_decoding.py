@@ -34,5 +34,12 @@ def test_a_state_never_changes(tmp_path):
     for symbol in "ab ":
         stepper.step(stepper.step(state, symbol)[0], "b")
     assert (stepper.next_logprobs(state) == before).all()
-    with pytest.raises(ValueError, match="read-only"):
-        state.memory[0, 0] = 1
+
+
+def test_a_state_belongs_to_its_model():
+    small, large = Incremental(Literal().model()), Incremental(Literal(contexts=50, memory=9).model())
+    for state in (large.start, None):
+        with pytest.raises(BornlmError, match="not from this model"):
+            small.step(state, "a")
+        with pytest.raises(BornlmError, match="not from this model"):
+            small.next_logprobs(state)

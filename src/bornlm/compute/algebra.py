@@ -4,6 +4,7 @@ from numpy import ndarray as Array
 
 from bornlm.compute.jit import helper
 from bornlm.compute.vector import (
+    eliminate,
     flat,
     multiply,
     multiply_adjoint,
@@ -102,3 +103,13 @@ def add_effect(out: Array, operators: Array, work: Array) -> None:
         turn(work[0], operators[a])
         adjoint(work[1], work[0])
         multiply(out, operators[a], work[1], True)
+
+
+@helper
+def inverse_cholesky(out: Array, packed: Array, memory: int) -> None:
+    """out = L^-1, for the packed matrix L L^H of size `memory`. It is NaN unless that is positive definite."""
+    transpose(out[1], packed)
+    values, real, imaginary, half = flat(packed), flat(out[0]), flat(out[1]), out.dtype.type(0.5)
+    for i in range(len(values)):
+        real[i], imaginary[i] = half * (values[i] + imaginary[i]), half * (values[i] - imaginary[i])
+    eliminate(out, memory)

@@ -1,4 +1,4 @@
-"""The low-level vector code: products and transposes of small matrices, as numba intrinsics.
+"""The low-level vector code: products, transposes and elimination of small matrices, as numba intrinsics.
 
 Operands are contiguous arrays in the layouts of `planes`. The code is LLVM's portable vector IR, which becomes
 AVX2, AVX-512 or NEON for the machine at hand. Sizes are run-time values, so one compilation serves every model.
@@ -39,7 +39,10 @@ class _Emitter:
         return self.builder.shuffle_vector(first, second, ir.VectorType(_LANE, len(lanes))(lanes))
 
     def broadcast(self, *place: Any) -> Any:
-        one = self.builder.insert_element(self.vector(None), self.builder.load(self.at(*place)), _LANE(0))
+        return self.spread(self.builder.load(self.at(*place)))
+
+    def spread(self, scalar: Any) -> Any:
+        one = self.builder.insert_element(ir.VectorType(scalar.type, self.vector.count)(None), scalar, _LANE(0))
         return self.shuffle(one, one, [0] * self.vector.count)
 
     def steps(self, stride: int) -> Any:
@@ -88,6 +91,43 @@ def _emit_transpose(e: _Emitter, out: Any, matrix: Any, negate: Any) -> None:
             e.store(e.builder.fneg(value) if negate else value, target, 0, i, 0)
 
 
+def _emit_elimination(e: _Emitter, matrix: Any, memory: Any) -> None:
+    """Gaussian elimination turns [H | I] into [L^H | L^-1], up to the rows' scales. The two halves share one matrix:
+
+    before column k is eliminated, the columns to its left hold the second half, and the others the first.
+    """
+    b, zero, lanes = e.builder, e.vector(None), ir.VectorType(_LANE, BLOCK)(list(range(BLOCK)))
+    one = e.vector.element(1)
+
+    def columns_that_are(comparison: str, column: Any, k: Any) -> Any:
+        return b.icmp_signed(comparison, lanes, e.spread(b.trunc(b.sub(k, column), _LANE)))
+
+    def times(first: Any, second: Any) -> Any:
+        return b.fmul(first, second, flags=["contract"])
+
+    with cgutils.for_range(b, memory) as loop:
+        k = loop.index
+        inverse = b.fdiv(one, b.load(e.at(matrix, 0, k, k)))
+        with e.steps(BLOCK) as (column, _):
+            for plane, value in enumerate((e.spread(one), zero)):
+                old = e.load(matrix, plane, k, column)
+                e.store(b.select(columns_that_are("==", column, k), value, old), matrix, plane, k, column)
+        with cgutils.for_range_slice(b, b.add(k, _INDEX(1)), memory, _INDEX(1)) as (i, _):
+            real, imaginary = (times(e.broadcast(matrix, plane, i, k), e.spread(inverse)) for plane in range(2))
+            with e.steps(BLOCK) as (column, _):
+                pivot = [e.load(matrix, plane, k, column) for plane in range(2)]
+                for plane, combine in enumerate((b.fadd, b.fsub)):
+                    row = b.select(columns_that_are("==", column, k), zero, e.load(matrix, plane, i, column))
+                    row = b.fsub(row, times(real, pivot[plane]), flags=["contract"])
+                    row = combine(row, times(imaginary, pivot[1 - plane]), flags=["contract"])
+                    e.store(row, matrix, plane, i, column)
+        root = e.spread(b.call(b.module.declare_intrinsic("llvm.sqrt", [inverse.type]), [inverse]))
+        with e.steps(BLOCK) as (column, _):
+            for plane in range(2):
+                row = times(e.load(matrix, plane, k, column), root)
+                e.store(b.select(columns_that_are("<=", column, k), row, zero), matrix, plane, k, column)
+
+
 def _routine(name: str, emit: Callable[..., None]) -> Callable[..., None]:
     """Code generation that calls `emit` once a module, and otherwise only calls its result."""
 
@@ -128,8 +168,11 @@ def _product(form: str) -> Any:
             def tiles_two_vectors_wide(size: Any) -> None:
                 tiles(size, *((2 * lanes, 1) if _WIDE else (lanes, 2 // planes)))
 
+            with builder.if_then(builder.icmp_unsigned("==", size, _INDEX(8))):  # the usual sizes get constant strides
+                tiles(_INDEX(8), *((8, 1) if _WIDE else (lanes, 1)))
+                builder.ret_void()
             with builder.if_then(builder.icmp_unsigned("==", size, _INDEX(16))):
-                tiles_two_vectors_wide(_INDEX(16))  # the default size gets constant strides
+                tiles_two_vectors_wide(_INDEX(16))
                 builder.ret_void()
             with builder.if_then(builder.icmp_unsigned("==", builder.urem(size, _INDEX(2 * lanes)), _INDEX(0))):
                 tiles_two_vectors_wide(size)
@@ -163,6 +206,19 @@ def _transposer(negate: bool) -> Any:
 
 transpose = _transposer(False)  # (out, matrix), both real
 transpose_negated = _transposer(True)
+
+
+@intrinsic
+def eliminate(_: Any, matrix: Any, memory: Any) -> Any:
+    """Turn the planes of a Hermitian L L^H, of size `memory`, into L^-1. It is NaN unless that is positive definite."""
+
+    def emit(builder: Any, element: Any, _: int, size: Any, *operands: Any) -> None:
+        with builder.if_then(builder.icmp_unsigned("==", size, _INDEX(8))):
+            _emit_elimination(_Emitter(builder, _INDEX(8), element, BLOCK), *operands)
+            builder.ret_void()
+        _emit_elimination(_Emitter(builder, size, element, BLOCK), *operands)
+
+    return (types.void(matrix, types.int64), _routine("eliminate", emit)) if _alike(matrix) else None
 
 
 @intrinsic

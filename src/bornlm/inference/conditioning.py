@@ -97,7 +97,7 @@ class Conditioner:
     def __init__(self, instrument: Instrument, vocabulary: Vocabulary) -> None:
         self.anything = anything(vocabulary)
         self._operators = PreciseOperators.of(instrument)
-        self._sum_graph = build_sum_graph(instrument.routes, self._operators.arcs)
+        self._sum_graph = build_sum_graph(instrument.automaton, self._operators.arcs)
         self._results: WeakKeyDictionary[Acceptor, ConditionedModel] = WeakKeyDictionary()
 
     def __call__(self, acceptor: Acceptor) -> ConditionedModel:

@@ -9,22 +9,18 @@ from typing import NamedTuple
 from numpy import ndarray as Array
 
 from bornlm.compute.algebra import adjoint, dot
-from bornlm.compute.backoff import find_entry
 from bornlm.compute.jit import helper
 from bornlm.compute.vector import multiply_adjoint, multiply_packed
+from bornlm.instrument.contexts import ContextAutomaton, find_entry
 
 PLAIN = -1  # the slot of an edge with no operator. An arc m has the slot m, and left[c] has PLAIN - 1 - c.
 PAGE = 64
 
 
 class Arcs(NamedTuple):
-    """An instrument's routes, in which entries with the same symbol, operator and target are one *arc*."""
+    """An instrument's automaton, in which entries with the same symbol, operator and target are one *arc*."""
 
-    rows: Array
-    parents: Array
-    backoffs: Array
-    listed: Array  # each entry's symbol
-    weights: Array
+    automaton: ContextAutomaton
     of_entry: Array
     symbols: Array  # of each arc, as are the next two
     operators: Array
@@ -85,8 +81,8 @@ def pull(out: Array, environment: Array, operators: Array, work: Array) -> None:
 @helper
 def look_up(arcs: Arcs, context: int, symbol: int) -> tuple[int, float]:
     """A symbol's arc in a context, and its weight."""
-    entry, weight = find_entry(arcs.rows, arcs.parents, arcs.backoffs, arcs.listed, context, symbol)
-    return arcs.of_entry[entry], weight * arcs.weights[entry]
+    entry, weight = find_entry(arcs.automaton, context, symbol)
+    return arcs.of_entry[entry], weight * arcs.automaton.weights[entry]
 
 
 @helper

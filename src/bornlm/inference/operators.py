@@ -13,9 +13,9 @@ from bornlm.compute.vector import multiply_packed
 from bornlm.errors import BornlmError
 from bornlm.inference.lookahead import Arcs, ScaledMatrices, pull
 from bornlm.instrument import Instrument
+from bornlm.instrument.contexts import ContextAutomaton
 from bornlm.instrument.core import effects_of
-from bornlm.instrument.routes import Routes
-from bornlm.instrument.sums import Sums
+from bornlm.instrument.totals import fill_totals, terms_of
 from bornlm.text import END
 
 MAX_BYTES = 4 << 30
@@ -40,7 +40,7 @@ class PreciseOperators:
 
     @classmethod
     def of(cls, instrument: Instrument) -> "PreciseOperators":
-        routes, square, contexts = instrument.routes, instrument.start.shape, instrument.contexts
+        automaton, square, contexts = instrument.automaton, instrument.start.shape, instrument.contexts
         if 2 * instrument.bank.nbytes + 4 * contexts * instrument.start.nbytes > MAX_BYTES:
             raise BornlmError(
                 f"this model is too large for exact queries: its operators would take over {MAX_BYTES >> 30} GiB "
@@ -49,9 +49,9 @@ class PreciseOperators:
         shapes = instrument.bank.shape, (contexts, 1, 2, *square), (contexts, *square)
         bank, left, totals = (planes.zeros(*shape, dtype=np.float64) for shape in shapes)
         identity = planes.to_planes(np.eye(instrument.memory), np.float64)
-        bank[:], left[:, 0] = instrument.bank, instrument.left if len(instrument.left) else identity
+        bank[:], left[:, 0] = instrument.bank, instrument.lefts(np.arange(contexts))
         effects, threads = effects_of(bank), thread_count(contexts, least=200)
-        Sums(routes, routes.operators).fill(totals, effects, np.arange(contexts), threads)
+        fill_totals(totals, terms_of(automaton, np.arange(contexts), len(bank)), effects, threads)
         allowance = max(1, WORK_PER_CALL // (instrument.rank * square[0] ** 3))
 
         def normalise(i: int) -> None:
@@ -60,7 +60,7 @@ class PreciseOperators:
 
         in_parallel(normalise, threads)
 
-        arcs, start = _arcs(routes), instrument.start_state
+        arcs, start = _arcs(automaton), instrument.start_state
         strengths = np.sqrt(np.einsum("nij,nij->n", effects, effects))[arcs.operators]
         packed = planes.pack(start / np.trace(start).real, np.float64)
         return cls(bank, left, strengths, arcs, instrument.start_context, packed, instrument.memory, allowance)
@@ -73,12 +73,13 @@ class PreciseOperators:
         return ScaledMatrices(self.matrices(count), np.full(count, -np.inf))
 
 
-def _arcs(routes: Routes) -> Arcs:
-    targets = np.where(routes.symbols == END, 0, routes.targets)  # nothing follows the end
-    keys = (targets.astype(np.int64) * routes.alphabet + routes.symbols) * (routes.operators.max() + 1)
-    _, firsts, of_entry = np.unique(keys + routes.operators, return_index=True, return_inverse=True)
-    table = routes.rows, routes.parents, routes.backoffs, routes.symbols, routes.weights, of_entry.astype(np.int32)
-    return Arcs(*table, routes.symbols[firsts], routes.operators[firsts], targets[firsts])
+def _arcs(automaton: ContextAutomaton) -> Arcs:
+    targets = np.where(automaton.symbols == END, 0, automaton.targets)  # nothing follows the end
+    keys = (targets.astype(np.int64) * automaton.alphabet + automaton.symbols) * (automaton.operators.max() + 1)
+    _, firsts, of_entry = np.unique(keys + automaton.operators, return_index=True, return_inverse=True)
+    return Arcs(
+        automaton, of_entry.astype(np.int32), automaton.symbols[firsts], automaton.operators[firsts], targets[firsts]
+    )
 
 
 @kernel

@@ -116,7 +116,7 @@ def _step(lookahead: LookAhead, node: int, symbol: int) -> tuple[int, float, int
     state = nodes.transitions[nodes.states[node], nodes.column_of[symbol]]
     if state < 0:
         return 0, 0.0, -1
-    arc, weight = look_up(arcs, nodes.items[node] - len(arcs.parents), symbol)
+    arc, weight = look_up(arcs, nodes.items[node] - len(arcs.automaton.parents), symbol)
     return arc, weight, find(nodes, state, arcs.targets[arc])
 
 

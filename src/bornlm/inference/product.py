@@ -171,7 +171,7 @@ def _reach(nodes: Nodes, counts: Array, state: int, item: int) -> int:
 @kernel
 def _explore(arcs: Arcs, sum_graph: SumGraph, narrow: _Narrow, growth: _Growth, allowance: int) -> bool:
     """Lists the edges of the next nodes, looking at about `allowance`. Returns whether the limits still hold."""
-    nodes, edges, counts, contexts = growth.nodes, growth.edges, growth.counts, len(arcs.parents)
+    nodes, edges, counts, contexts = growth.nodes, growth.edges, growth.counts, len(arcs.automaton.parents)
     bounds, sources, slots, weights = sum_graph.edges
     while counts[_LISTED] < counts[_FOUND] and allowance > 0:
         state, item = nodes.states[counts[_LISTED]], nodes.items[counts[_LISTED]]

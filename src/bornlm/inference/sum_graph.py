@@ -14,7 +14,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.inference.lookahead import PLAIN, Arcs, Edges
-from bornlm.instrument.routes import Routes
+from bornlm.instrument.contexts import ContextAutomaton
 
 BRANCHES = 4
 BATCHES = 4
@@ -35,10 +35,10 @@ class SumGraph(NamedTuple):
     pieces: int  # the most terms into which one symbol's weight is split
 
 
-def build_sum_graph(routes: Routes, arcs: Arcs) -> SumGraph:
-    contexts, count = len(routes.parents), len(arcs.symbols)
-    depths, batches = _depths_and_batches(routes.parents)
-    builder = _Builder(routes, 2 * contexts + arcs.of_entry, 2 * contexts + count)
+def build_sum_graph(automaton: ContextAutomaton, arcs: Arcs) -> SumGraph:
+    contexts, count = len(automaton.parents), len(arcs.symbols)
+    depths, batches = _depths_and_batches(automaton.parents)
+    builder = _Builder(automaton, 2 * contexts + arcs.of_entry, 2 * contexts + count)
     rows, sources, weights = (np.concatenate(part) for part in zip(*builder.edges, strict=True))
     rows, sources, weights = rows[weights > 0], sources[weights > 0], weights[weights > 0]
 
@@ -74,13 +74,15 @@ def edges_of(count: int, rows: Array, sources: Array, slots: Array, weights: Arr
 class _Builder:
     """The sums' edges, as (rows, sources, weights). `terms` is each entry's T, and new items start at `size`."""
 
-    def __init__(self, routes: Routes, terms: Array, size: int) -> None:
+    def __init__(self, automaton: ContextAutomaton, terms: Array, size: int) -> None:
         self.edges: list[tuple[Array, Array, Array]] = []
         self.item_contexts: list[Array] = []  # the contexts of the rests, and then of each level of branches
-        self.size, self._backoffs = size, routes.backoffs
-        context_of, shorter, contexts = routes.contexts, routes.shorter, len(routes.parents)
+        self.size, self._backoffs = size, automaton.backoffs
+        context_of, shorter, contexts = automaton.entry_contexts(), automaton.shorter, len(automaton.parents)
 
-        excess = routes.weights - np.where(shorter < 0, 0, routes.backoffs[context_of] * routes.weights[shorter])
+        excess = automaton.weights - np.where(
+            shorter < 0, 0, automaton.backoffs[context_of] * automaton.weights[shorter]
+        )
         replacing = (shorter >= 0) & ((terms != terms[shorter]) | (excess < 0))
         fresh = np.flatnonzero(replacing)
         while len(fresh):  # an entry that is replaced must hold its symbol's whole weight
@@ -93,21 +95,21 @@ class _Builder:
 
         self._totals = totals = contexts + np.arange(contexts)
         self._rests = rests = totals.copy()
-        split, children = np.unique(context_of[apart]), np.flatnonzero(routes.parents >= 0)
+        split, children = np.unique(context_of[apart]), np.flatnonzero(automaton.parents >= 0)
         rests[split] = self._new_items(split)
         replaces, parents = (
             np.bincount(context_of[replacing], minlength=contexts)[children] > 0,
-            routes.parents[children],
+            automaton.parents[children],
         )
         self.edges += [
             (totals[split], rests[split], np.ones(len(split))),
-            (rests[context_of[kept]], terms[kept], np.where(replacing, routes.weights, excess)[kept]),
-            (rests[children], np.where(replaces, rests[parents], totals[parents]), routes.backoffs[children]),
+            (rests[context_of[kept]], terms[kept], np.where(replacing, automaton.weights, excess)[kept]),
+            (rests[children], np.where(replaces, rests[parents], totals[parents]), automaton.backoffs[children]),
         ]
         place = np.zeros(len(terms), np.int64)
         place[apart] = np.arange(len(apart))
         readers = context_of[replacing].astype(np.int64)
-        self._grow_trees(context_of[apart], terms[apart], routes.weights[apart], readers, place[shorter[replacing]])
+        self._grow_trees(context_of[apart], terms[apart], automaton.weights[apart], readers, place[shorter[replacing]])
 
     def _new_items(self, contexts: Array) -> Array:
         self.item_contexts.append(contexts)

@@ -78,14 +78,18 @@ def run_windows(
 @torch.inference_mode()
 def token_logprobs(instrument: Instrument, symbols: Array, starts: Array, stops: Array, device: str) -> Array:
     """As `scoring.token_logprobs`, on a torch device."""
-    place, routes = torch_device(device), instrument.routes
+    place, automaton = torch_device(device), instrument.automaton
 
     def tensor(array: Array) -> torch.Tensor:
         return torch.as_tensor(array, device=place)
 
-    bank, left = (tensor(planes.from_planes(part, instrument.memory)) for part in (instrument.bank, instrument.left))
+    def matrices(array: Array) -> torch.Tensor:
+        return tensor(planes.from_planes(array, instrument.memory))
+
+    model = instrument.arrays
+    bank = matrices(instrument.bank)
     start = tensor(instrument.start_state.astype(np.complex64))
-    steps, logprobs = routes.follow(instrument.start_context, symbols, starts, stops), np.zeros(len(symbols))
+    steps, logprobs = automaton.follow(instrument.start_context, symbols, starts, stops), np.zeros(len(symbols))
     order, width = np.argsort(starts - stops), max(1, _CHUNK_BYTES // (_DEPTH * instrument.bank[0].nbytes))
     for first in range(0, len(order), width):
         begins, ends = starts[order[first : first + width]], stops[order[first : first + width]]
@@ -94,10 +98,14 @@ def token_logprobs(instrument: Instrument, symbols: Array, starts: Array, stops:
             begins, ends, states = begins[going], ends[going], states[tensor(going)]
             lengths = np.minimum(ends - begins, _DEPTH)
             tokens = (begins[:, None] + np.arange(_DEPTH))[np.arange(_DEPTH) < lengths[:, None]]
-            operators = bank[tensor(routes.operators[steps.entries[tokens]])]
-            if len(left):
-                operators = left[tensor(steps.contexts[tokens])][:, None] @ operators
+            operators = bank[tensor(automaton.operators[steps.entries[tokens]])]
+            contexts, group = np.unique(steps.contexts[tokens], return_inverse=True)
+            if len(model.left):
+                operators = matrices(instrument.lefts(contexts))[tensor(group)][:, None] @ operators
+            aside = symbols[tokens] == model.unknown
+            operators[tensor(aside)] = matrices(model.unknown_operators)
+            shares = np.where(aside, 1, 1 - instrument.unknown_shares(contexts)[group])
             found, states = run_windows(operators, np.arange(len(tokens)), lengths, states)
-            logprobs[tokens] = found.cpu().numpy() + np.log(steps.weights[tokens])
+            logprobs[tokens] = found.cpu().numpy() + np.log(shares * steps.weights[tokens])
             begins = begins + lengths
     return logprobs

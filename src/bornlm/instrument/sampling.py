@@ -1,23 +1,29 @@
 """Drawing sequences on the CPU.
 
 A density matrix is a mixture of pure states, and drawing the Kraus index along with each symbol keeps the state
-pure. So a step costs D^2, not D^3, and the sequences have exactly the instrument's distribution.
+pure. So a step costs D^2 where `left` is stored, not D^3, and the sequences have exactly the instrument's
+distribution.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.compute.algebra import assign, dot
-from bornlm.compute.jit import kernel
+from bornlm.compute.algebra import assign
+from bornlm.compute.jit import helper, kernel
 from bornlm.compute.planes import to_planes, zeros
 from bornlm.compute.pure import apply, pick, project, stream, uniform
-from bornlm.compute.threads import in_parallel, thread_count
+from bornlm.compute.threads import in_parallel, raise_if_cancelled, thread_count
+from bornlm.errors import BornlmError
 from bornlm.instrument.core import Instrument
+from bornlm.instrument.proposals import MOST_TO_SCAN, Proposals, proposals_for, try_symbol
+from bornlm.instrument.step import InstrumentArrays, left_of, new_work, steps_in_a_call
+
+MOST_RESTARTS = 100_000
+MOST_REFUSALS = 10_000_000
 
 # Called as (seed, first, max_length, out, lengths, cut), it draws until `lengths` or `out` is full,
 # and returns the number of whole sequences, and of their symbols.
@@ -45,6 +51,7 @@ class Sampler:
             done, stop, parts, room = count * i // threads, count * (i + 1) // threads, [], 1 << 18
             fill = self.prepare()
             while done < stop:
+                raise_if_cancelled()
                 out = np.empty(room, np.int32)
                 drawn, used = fill(np.uint64(seed), first + done, max_length, out, lengths[done:stop], cut[done:stop])
                 parts.append(out[:used])
@@ -55,17 +62,57 @@ class Sampler:
         return Samples(np.concatenate([np.empty(0, np.int32), *parts]), lengths, cut)
 
 
+class _Source(NamedTuple):
+    """What is drawn from."""
+
+    model: InstrumentArrays
+    proposals: Proposals
+    starts: Array  # the pure states that the start state is a mixture of
+    start_weights: Array
+    forbidden: int  # a sequence that draws this symbol is begun again
+
+
+class _Request(NamedTuple):
+    """A `Job`'s arguments."""
+
+    seed: np.uint64
+    first: int
+    max_length: int
+    out: Array
+    lengths: Array
+    cut: Array
+
+
+class _Scratch(NamedTuple):
+    vectors: Array  # (3, 2, P), of which the first is the state of the sequence in hand
+    projector: Array
+    counter: Array  # (1), of the random numbers
+    offered: Array
+    work: Array
+
+
+class _Position(NamedTuple):
+    """How far a request has come."""
+
+    drawn: int = 0  # whole sequences
+    used: int = 0  # their symbols
+    length: int = -1  # of the sequence in hand, or -1 if there is none
+    context: int = 0
+    restarts: int = 0  # of the sequence in hand
+    refusals: int = 0  # tries at its next symbol that have come to nothing
+    out_is_full: bool = False
+
+
 def plain_sampler(instrument: Instrument, forbidden: int = -1) -> Sampler:
     """The distribution is conditioned on the absence of the symbol `forbidden`."""
-    routes, size = instrument.routes, len(instrument.start)
-    typical = routes.weights * np.trace(instrument.effects, axis1=1, axis2=2)[routes.operators]
-    likely_first = np.lexsort([-typical, routes.contexts]).astype(np.int32)
+    model, size = instrument.arrays, len(instrument.start)
     starts = pure_states(instrument.start_state, np.eye(instrument.memory), np.float32)
-    model = instrument.bank, instrument.effects, instrument.left, *routes.arrays().values(), likely_first
+    source = _Source(model, proposals_for(model), *starts, forbidden)
 
     def prepare() -> Job:
-        scratch = zeros(3, 2, size), zeros(size, size), np.zeros(routes.alphabet, np.uint64)
-        return partial(_draw, *model, instrument.start_context, *starts, forbidden, *scratch)
+        offered = np.zeros(min(instrument.symbols, MOST_TO_SCAN), np.uint64)
+        scratch = _Scratch(zeros(3, 2, size), zeros(size, size), np.zeros(1, np.uint64), offered, new_work(model))
+        return lambda *request: _fill(source, _Request(*request), scratch)
 
     return Sampler(prepare)
 
@@ -78,64 +125,68 @@ def pure_states(state: Array, environment: Array, dtype: Any) -> tuple[Array, Ar
     return np.ascontiguousarray(to_planes(vectors.T, dtype).swapaxes(0, 1)[kept]), weights[kept] / weights.sum()
 
 
+def _fill(source: _Source, request: _Request, scratch: _Scratch) -> tuple[int, int]:
+    position = _Position()
+    scratch.offered[:] = 0
+    while position.drawn < len(request.lengths) and not position.out_is_full:
+        raise_if_cancelled()
+        position = _draw(source, request, scratch, position, steps_in_a_call(source.model))
+        if position.restarts > MOST_RESTARTS or position.refusals > MOST_REFUSALS:
+            raise BornlmError("this model gives almost no sequence without <unk>, so there is nothing to sample")
+    return position.drawn, position.used
+
+
 @kernel
-def _draw(
-    bank: Array, effects: Array, lefts: Array, rows: Array, parents: Array, backoffs: Array,
-    symbols: Array, targets: Array, operators: Array, weights: Array, likely_first: Array,
-    start_context: int, starts: Array, start_weights: Array, forbidden: int,
-    vectors: Array, projector: Array, offered: Array,
-    seed: np.uint64, first: int, max_length: int, out: Array, lengths: Array, cut: Array,
-) -> tuple[int, int]:  # fmt: skip
-    """`offered[w]` is the counter of the last draw that passed over w, so that a parent does not offer it again."""
-    vector, moved = vectors[0], vectors[1]
-    used = 0
-    for n in range(len(lengths)):
-        counter = stream(seed, first + n)
-        symbol, length, context = forbidden, 0, start_context
-        offered[:] = counter
-        while True:
-            counter, left = uniform(counter)
-            if symbol == forbidden:  # the first try, or a fresh one
-                assign(vector, starts[pick(start_weights, left)], 1.0)
-                length, context = 0, start_context
-                counter, left = uniform(counter)
-            if len(lefts):
-                apply(moved, lefts[context], vector)
-                assign(vector, moved, 1.0)
-            project(projector, vector)
-            entry, level, factor = -1, context, 1.0
-            while entry < 0:
-                for candidate in likely_first[rows[level] : rows[level + 1]]:
-                    if offered[symbols[candidate]] != counter:
-                        offered[symbols[candidate]] = counter
-                        probability = factor * weights[candidate] * dot(projector, effects[operators[candidate]])
-                        if left < probability:
-                            entry = candidate
-                            break
-                        left -= probability
-                else:
-                    factor, level = factor * backoffs[level], parents[level]
-                    if level < 0:  # rounding left the total just under 1
-                        (counter, left), level, factor = uniform(counter), context, 1.0
-            symbol = symbols[entry]
-            if symbol == forbidden:
-                continue
-            if symbol == 0 or length == max_length:
-                break
-            if used + length == len(out):
-                return n, used
-            out[used + length] = symbol
-            length += 1
-            left /= factor * weights[entry]
-            for a in range(bank.shape[1]):  # what is left of the draw picks the Kraus index
-                norm = apply(moved, bank[operators[entry], a], vector)
-                if norm > 0:
-                    assign(vectors[2], moved, 1 / np.sqrt(norm))
-                if left < norm:
-                    break
-                left -= norm
-            assign(vector, vectors[2], 1.0)
-            context = targets[entry]
-        lengths[n], cut[n] = length, symbol != 0
-        used += length
-    return len(lengths), used
+def _draw(source: _Source, request: _Request, scratch: _Scratch, position: _Position, budget: int) -> _Position:
+    """Go on from `position` for at most `budget` tries."""
+    model, automaton = source.model, source.model.automaton
+    drawn, used, length, context, restarts, refusals, out_is_full = position
+    counter = scratch.counter[0]
+    while drawn < len(request.lengths) and budget > 0 and not out_is_full:
+        if length < 0:
+            counter, draw = uniform(counter if restarts else stream(request.seed, request.first + drawn))
+            assign(scratch.vectors[0], source.starts[pick(source.start_weights, draw)], 1.0)
+            length, context = 0, model.start_context
+        if refusals == 0:
+            _enter(model, context, scratch)
+        counter, entry, rest = try_symbol(model, source.proposals, context, scratch.projector, counter, scratch.offered)
+        budget, refusals = budget - 1, refusals + 1 if entry < 0 else 0
+        if entry < 0:
+            continue
+        symbol = automaton.symbols[entry]
+        if symbol == source.forbidden:
+            restarts, length = restarts + 1, -1
+        elif symbol == 0 or length == request.max_length:
+            request.lengths[drawn], request.cut[drawn] = length, symbol != 0
+            drawn, used, length, restarts = drawn + 1, used + length, -1, 0
+        elif used + length == len(request.out):
+            out_is_full = True
+        else:
+            request.out[used + length] = symbol
+            _collapse(scratch.vectors, model.bank[automaton.operators[entry]], rest)
+            length, context = length + 1, automaton.targets[entry]
+    scratch.counter[0] = counter
+    return _Position(drawn, used, length, context, restarts, refusals, out_is_full)
+
+
+@helper
+def _enter(model: InstrumentArrays, context: int, scratch: _Scratch) -> None:
+    """Multiply the state by the context's `left`, and make its projector."""
+    vector, moved = scratch.vectors[0], scratch.vectors[1]
+    if len(model.left):
+        apply(moved, left_of(model, context, scratch.work)[0][0], vector)
+        assign(vector, moved, 1.0)
+    project(scratch.projector, vector)
+
+
+@helper
+def _collapse(vectors: Array, operators: Array, draw: float) -> None:
+    """Move the state by one of a symbol's Kraus operators. `draw` is uniform below the sum of their squared norms."""
+    for a in range(len(operators)):
+        norm = apply(vectors[1], operators[a], vectors[0])
+        if norm > 0:
+            assign(vectors[2], vectors[1], 1 / np.sqrt(norm))
+        if draw < norm:
+            break
+        draw -= norm
+    assign(vectors[0], vectors[2], 1.0)

@@ -1,16 +1,33 @@
-"""The forward recurrence on the CPU."""
+"""The forward recurrence on the CPU, for Python to call."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.compute.algebra import assign, dot, push
 from bornlm.compute.jit import kernel
-from bornlm.compute.planes import zeros
-from bornlm.compute.threads import in_parallel, share_out, thread_count
+from bornlm.compute.threads import in_parallel, raise_if_cancelled, share_out, thread_count
 from bornlm.instrument.core import Instrument
-from bornlm.instrument.routes import Steps
+from bornlm.instrument.step import (
+    InstrumentArrays,
+    States,
+    begin,
+    copy_state,
+    new_states,
+    new_work,
+    next_probabilities,
+    step,
+    steps_in_a_call,
+)
 
 SHARED_DEPTH = 256  # states are kept for this many leading symbols, for the next sequence to reuse
+
+
+class _Text(NamedTuple):
+    symbols: Array
+    starts: Array
+    stops: Array
+    logprobs: Array  # of each symbol
 
 
 def token_logprobs(instrument: Instrument, symbols: Array, starts: Array, stops: Array) -> Array:
@@ -19,102 +36,103 @@ def token_logprobs(instrument: Instrument, symbols: Array, starts: Array, stops:
     Each span is read from the start state, and only its last symbol may be the end symbol. Spans are visited in
     sorted order, so that a shared prefix is computed once; the results do not depend on that order.
     """
-    logprobs = np.zeros(len(symbols))
-    keys = np.empty(len(starts), np.int64)
-    _prefix_keys(keys, symbols, starts, stops, instrument.symbols.bit_length())
-    steps = instrument.routes.follow(instrument.start_context, symbols, starts, stops)
+    model, logprobs, keys = instrument.arrays, np.zeros(len(symbols)), np.empty(len(starts), np.int64)
+    _prefix_keys(keys, _Text(symbols, starts, stops, logprobs), instrument.symbols.bit_length())
     order = np.argsort(keys, kind="stable")
     starts, stops = starts[order], stops[order]
     threads = thread_count(min(len(symbols), 500 * len(starts)), least=500)
     bounds = share_out(stops - starts, threads) if threads > 1 else np.array([0, len(starts)])
 
     def job(i: int) -> None:
-        part = slice(bounds[i], bounds[i + 1])
-        _forward(instrument, instrument.start, steps, symbols, starts[part], stops[part], logprobs)
+        text = _Text(symbols, starts[bounds[i] : bounds[i + 1]], stops[bounds[i] : bounds[i + 1]], logprobs)
+        states, work = new_states(model, min(SHARED_DEPTH + 1, len(symbols)) + 1), new_work(model)
+        span = done = 0
+        while span < len(text.starts):
+            raise_if_cancelled()
+            span, done = _score(model, text, span, done, steps_in_a_call(model), states, work)
 
     in_parallel(job, threads)
     return logprobs
 
 
-def advance(instrument: Instrument, context: int, state: Array, symbols: Array) -> tuple[int, Array, float]:
-    """The context and packed state after `symbols` (int32), and their log-probability. No state follows the end."""
-    logprobs, span = np.zeros(len(symbols)), np.array([0, len(symbols)])
-    steps = instrument.routes.follow(context, symbols, span[:1], span[1:])
-    states = _forward(instrument, state, steps, symbols, span[:1], span[1:], logprobs)
-    if len(symbols):
-        context = int(instrument.routes.targets[steps.entries[-1]])
-    return context, states[min(len(symbols), SHARED_DEPTH + 1)].copy(), float(logprobs.sum())
+def start_state(instrument: Instrument) -> States:
+    """A pool with one slot, which holds the state of the empty prefix."""
+    model = instrument.arrays
+    state = new_states(model, 1)
+    _begin(model, state, new_work(model))
+    return state
 
 
-def distribution(instrument: Instrument, context: int, state: Array) -> Array:
+def advance(instrument: Instrument, state: States, symbols: Array) -> tuple[States, Array]:
+    """The state after `symbols` (int32), and the log-probability of each. No state follows the end symbol."""
+    model = instrument.arrays
+    after, logprobs, work, most = new_states(model, 1), np.empty(len(symbols)), new_work(model), steps_in_a_call(model)
+    for first in range(0, max(1, len(symbols)), most):
+        _advance(model, state, symbols[first : first + most], after, logprobs[first : first + most], work)
+        state = after
+    return after, logprobs
+
+
+def distribution(instrument: Instrument, state: States) -> Array:
     """The probability of each next symbol."""
-    entries, weights = instrument.routes.row(context)
-    model = instrument.effects, instrument.left[context : context + 1], instrument.routes.operators[entries]
-    _weigh(weights, *model, state, zeros(2, 2, *state.shape))
-    return weights
-
-
-def next_probabilities(instrument: Instrument, prefix: Array) -> Array:
-    """The distribution of the symbol after `prefix`, which holds no end symbol."""
-    return distribution(instrument, *advance(instrument, instrument.start_context, instrument.start, prefix)[:2])
-
-
-def _forward(
-    instrument: Instrument, state: Array, steps: Steps, symbols: Array, starts: Array, stops: Array, logprobs: Array
-) -> Array:
-    """Fill `logprobs`. Returns the last span's states, by depth; the last row serves all deeper."""
-    rows = min(SHARED_DEPTH + 1, len(symbols)) + 1
-    scratch = zeros(rows + 4, *state.shape)
-    states, work = scratch[:rows], scratch[rows:].reshape(2, 2, *state.shape)
-    states[0] = state
-    model = instrument.bank, instrument.effects, instrument.left, instrument.routes.operators
-    _score(*model, *steps, symbols, starts, stops, logprobs, states, work)
-    return states
+    probabilities = np.empty(instrument.symbols)
+    _distribution(instrument.arrays, state, probabilities, np.empty(instrument.symbols, np.int32))
+    return probabilities
 
 
 @kernel
-def _prefix_keys(keys: Array, symbols: Array, starts: Array, stops: Array, bits: int) -> None:
+def _begin(model: InstrumentArrays, state: States, work: Array) -> None:
+    begin(model, state, 0, work)
+
+
+@kernel
+def _advance(
+    model: InstrumentArrays, before: States, symbols: Array, after: States, logprobs: Array, work: Array
+) -> None:
+    copy_state(after, 0, before, 0)
+    for t, symbol in enumerate(symbols):
+        logprobs[t] = np.log(step(model, after, 0, symbol, 0, work))
+
+
+@kernel
+def _distribution(model: InstrumentArrays, state: States, out: Array, entries: Array) -> None:
+    next_probabilities(model, state, 0, out, entries)
+
+
+@kernel
+def _prefix_keys(keys: Array, text: _Text, bits: int) -> None:
     """As many leading symbols as fit in an integer."""
-    for n in range(len(starts)):
+    for n, start in enumerate(text.starts):
         key = 0
-        for t in range(starts[n], starts[n] + 63 // bits):
-            key = (key << bits) | (symbols[t] if t < stops[n] else 0)
+        for t in range(start, start + 63 // bits):
+            key = (key << bits) | (text.symbols[t] if t < text.stops[n] else 0)
         keys[n] = key
 
 
 @kernel
-def _weigh(weights: Array, effects: Array, left: Array, operators: Array, state: Array, work: Array) -> None:
-    if len(left):
-        push(work[1, 1], state, left, work)
-        state = work[1, 1]
-    for w in range(len(weights)):
-        weights[w] *= max(dot(state, effects[operators[w]]), 0.0)
-
-
-@kernel
 def _score(
-    bank: Array, effects: Array, left: Array, operators: Array, contexts: Array, entries: Array, weights: Array,
-    symbols: Array, starts: Array, stops: Array, logprobs: Array, states: Array, work: Array,
-) -> None:  # fmt: skip
-    previous, known = 0, 0
-    for n in range(len(starts)):
-        start, stop = starts[n], stops[n]
-        shared = 0
-        while shared < min(known, stop - start) and symbols[start + shared] == symbols[previous + shared]:
-            logprobs[start + shared] = logprobs[previous + shared]
-            shared += 1
-        for t in range(start + shared, stop):
-            state, after = states[min(t - start, SHARED_DEPTH + 1)], states[min(t - start + 1, SHARED_DEPTH + 1)]
-            if len(left):
-                push(work[1, 1], state, left[contexts[t] : contexts[t] + 1], work)
-                state = work[1, 1]
-            if symbols[t] == 0:
-                trace = dot(state, effects[operators[entries[t]]])
-            else:
-                trace = push(work[1, 0], state, bank[operators[entries[t]]], work)
-                if trace > 0:
-                    assign(after, work[1, 0], 1 / trace)
-                else:
-                    assign(after, states[0], 1.0)
-            logprobs[t] = np.log(max(trace, 0.0) * weights[t])
-        previous, known = start, min(stop - start, SHARED_DEPTH)
+    model: InstrumentArrays, text: _Text, span: int, done: int, budget: int, states: States, work: Array
+) -> tuple[int, int]:
+    """Goes on after `done` tokens of span number `span`, and returns those two numbers for the next call.
+
+    Slot d of `states` holds the state after d symbols of the latest span, and the last slot serves all deeper ones.
+    """
+    symbols, logprobs = text.symbols, text.logprobs
+    if span == 0 and done == 0:
+        begin(model, states, 0, work)
+    for n in range(span, len(text.starts)):
+        start, stop = text.starts[n], text.stops[n]
+        if n > 0 and done == 0:
+            previous = text.starts[n - 1]
+            most = min(text.stops[n - 1] - previous, stop - start, SHARED_DEPTH)
+            while done < most and symbols[start + done] == symbols[previous + done]:
+                logprobs[start + done] = logprobs[previous + done]
+                done += 1
+        for depth in range(done, stop - start):
+            if budget == 0:
+                return n, depth
+            source, target = min(depth, SHARED_DEPTH + 1), min(depth + 1, SHARED_DEPTH + 1)
+            logprobs[start + depth] = np.log(step(model, states, source, symbols[start + depth], target, work))
+            budget -= 1
+        done = 0
+    return len(text.starts), 0

@@ -53,7 +53,7 @@ class _Transfer:
 
     def __init__(self, instrument: Instrument, vocabulary: Vocabulary) -> None:
         operators, memory = PreciseOperators.of(instrument), instrument.memory
-        sum_graph = build_sum_graph(instrument.routes, operators.arcs)
+        sum_graph = build_sum_graph(instrument.automaton, operators.arcs)
         graph = product(anything(vocabulary), operators, sum_graph)
         nodes = graph.by_state[0]
         summing, own = graph.summing[nodes], graph.nodes.items[nodes] < instrument.contexts

@@ -1,6 +1,6 @@
 """Scoring one symbol at a time, as a beam search does."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from unicodedata import normalize
 
@@ -8,7 +8,8 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.errors import BornlmError
-from bornlm.instrument import scoring
+from bornlm.instrument import Instrument, scoring
+from bornlm.instrument.step import States
 from bornlm.model import LanguageModel
 from bornlm.speech.mixture import Mixture
 from bornlm.text import END
@@ -18,8 +19,8 @@ from bornlm.text import END
 class State:
     """All that a model remembers of a prefix. It never changes, so any number of hypotheses can extend it."""
 
-    context: int
-    memory: Array | None  # read-only; None after the end symbol
+    instrument: Instrument = field(repr=False)
+    slot: States | None  # None after the end symbol
     history: Any = None  # the n-gram's, in a mixture
 
 
@@ -33,7 +34,7 @@ class Incremental:
         self._ids = {name: index for index, name in enumerate(self.vocabulary.names)}
         self._symbols = np.arange(len(self.vocabulary), dtype=np.int32)
         history = self._mixture.ngram.start() if self._mixture else None
-        self.start = State(instrument.start_context, _read_only(instrument.start.copy()), history)
+        self.start = State(instrument, scoring.start_state(instrument), history)
 
     def index(self, symbol: str) -> int:
         """The symbol's place in `vocabulary.names`, which is that of "<unk>" if the model lacks it."""
@@ -44,30 +45,24 @@ class Incremental:
         index = self.index(symbol) if isinstance(symbol, str) else symbol
         if not 0 <= index < len(self._symbols):
             raise BornlmError(f"a symbol's index is from 0 to {len(self._symbols) - 1}, not {index}")
-        context, memory, logprob = scoring.advance(
-            self._instrument, state.context, _memory(state), self._symbols[index : index + 1]
-        )
-        history = None
+        slot, logprobs = scoring.advance(self._instrument, self._slot(state), self._symbols[index : index + 1])
+        history, logprob = None, float(logprobs[0])
         if self._mixture:
             history, other = self._mixture.ngram.step(state.history, index)
             logprob = float(self._mixture.interpolate(logprob, other))
-        return State(context, None if index == END else _read_only(memory), history), logprob
+        return State(self._instrument, None if index == END else slot, history), logprob
 
     def next_logprobs(self, state: State) -> Array:
         """The log-probability of each of `vocabulary.names`, as the next symbol."""
         with np.errstate(divide="ignore"):
-            logprobs = np.log(scoring.distribution(self._instrument, state.context, _memory(state)))
+            logprobs = np.log(scoring.distribution(self._instrument, self._slot(state)))
         if self._mixture:
             return self._mixture.interpolate(logprobs, self._mixture.ngram.logprobs(state.history))
         return logprobs
 
-
-def _memory(state: State) -> Array:
-    if state.memory is None:
-        raise BornlmError('nothing follows "</s>"; begin the next sequence from the start state')
-    return state.memory
-
-
-def _read_only(array: Array) -> Array:
-    array.flags.writeable = False
-    return array
+    def _slot(self, state: State) -> States:
+        if not isinstance(state, State) or state.instrument is not self._instrument:
+            raise BornlmError("this state is not from this model; begin from its own `start`")
+        if state.slot is None:
+            raise BornlmError('nothing follows "</s>"; begin the next sequence from the start state')
+        return state.slot

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from bornlm.errors import BornlmError
 from bornlm.text.vocabulary import END, Vocabulary
 
 EXAMPLES = 10
@@ -33,6 +34,21 @@ class Corpus:
     weights: NDArray[np.float64]
     groups: NDArray[np.int64] | None = None
     unseen: Unseen = Unseen()
+
+    def __post_init__(self) -> None:
+        """Kernels index by these numbers unchecked, so a corpus in which they are out of range is never made."""
+        for name, dtype in (("symbols", np.int32), ("offsets", np.int64), ("weights", np.float64)):
+            object.__setattr__(self, name, np.require(getattr(self, name), dtype, ["C", "W"]))
+        symbols, offsets = self.symbols, self.offsets
+        if symbols.ndim != 1 or symbols.min(initial=0) < 0 or symbols.max(initial=0) >= len(self.vocabulary):
+            raise BornlmError("the corpus holds an id that its vocabulary lacks")
+        if (
+            self.weights.ndim != 1
+            or offsets.shape != (len(self.weights) + 1,)
+            or (offsets[0], offsets[-1]) != (0, len(symbols))
+            or (offsets[1:] <= offsets[:-1]).any()
+        ):
+            raise BornlmError("the corpus's offsets must rise from 0 to its length, with a weight for each step")
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

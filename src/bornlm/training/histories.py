@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
+from bornlm.instrument.contexts import ContextAutomaton
 from bornlm.instrument.gradient import Batch
-from bornlm.instrument.routes import Routes
 from bornlm.training.batches import Spans, ranges
 
 
@@ -27,14 +27,14 @@ class Visit(NamedTuple):
 class Histories:
     """Context 0 is the empty history. The others follow by length; a parent is a history less its oldest symbol."""
 
-    routes: Routes  # with no operators or weights yet
+    automaton: ContextAutomaton  # with no operators or weights yet
     lengths: Array  # of each context
     counts: Array  # how often each entry's history and symbol occur, weighted
     entries: Array  # for each token of the corpus, the entry of its longest context
 
     @property
     def start_context(self) -> int:
-        return int(self.routes.targets[0])
+        return int(self.automaton.targets[0])
 
     def visit(self, batch: Batch) -> Visit:
         lengths = batch.stops - batch.starts
@@ -94,5 +94,7 @@ def _grow(
         counts, shorter = np.append(counts, np.bincount(inverse, weights)), np.append(shorter, replaced)
         targets = np.append(targets, targets[replaced])
     rows = np.searchsorted(contexts, np.arange(len(parents) + 1))
-    routes = Routes(rows, parents, np.zeros(len(parents)), listed, targets, np.zeros_like(listed), np.ones(len(listed)))
-    return Histories(routes, lengths, counts, entries), frequencies
+    automaton = ContextAutomaton.checked(
+        rows, parents, np.zeros(len(parents)), listed, targets, np.zeros_like(listed), np.ones(len(listed))
+    )
+    return Histories(automaton, lengths, counts, entries), frequencies

@@ -14,20 +14,20 @@ class Smoothing:
 
     def __init__(self, histories: Histories, extra: float) -> None:
         self._extra = extra
-        self._routes, counts = histories.routes, histories.counts
-        longer = self._routes.shorter >= 0
-        self._own = (counts - np.bincount(self._routes.shorter[longer], counts[longer], len(counts))).clip(0)
+        self._automaton, counts = histories.automaton, histories.counts
+        longer = self._automaton.shorter >= 0
+        self._own = (counts - np.bincount(self._automaton.shorter[longer], counts[longer], len(counts))).clip(0)
 
     def estimate(self, without: Visit | None = None, unit: float = 1.0) -> tuple[Array, Array]:
         """Each entry's probability and each context's back-off weight, if need be with one batch left out.
 
         A weight of 1 in that batch stands for `unit` occurrences.
         """
-        counts, routes = self._own.copy(), self._routes
+        counts, automaton = self._own.copy(), self._automaton
         if without is not None:
             counts[without.entries] = (counts[without.entries] - unit * without.counts).clip(0)
-        backoffs = np.zeros(len(routes.parents))
-        _smooth(counts, backoffs, routes.rows, routes.shorter, self._extra)
+        backoffs = np.zeros(len(automaton.parents))
+        _smooth(counts, backoffs, automaton.rows, automaton.shorter, self._extra)
         return counts, backoffs
 
 

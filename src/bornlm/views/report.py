@@ -46,8 +46,8 @@ def _language_model(model: LanguageModel, spectrum: bool) -> dict[str, Any]:
         "memory": instrument.memory,
         "rank": instrument.rank,
         "contexts": instrument.contexts,
-        "factored": bool(len(instrument.left)),
-        "stored_matrices": len(instrument.bank) * instrument.rank + len(instrument.left),
+        "factored": bool(len(instrument.arrays.left)),
+        "stored_matrices": len(instrument.bank) * instrument.rank + len(instrument.arrays.left),
     }
     if model.unitaries is not None:
         shape["unitaries"] = len(model.unitaries.phases)

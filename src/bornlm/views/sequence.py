@@ -34,12 +34,12 @@ def trajectory(model: LanguageModel, sequence: str | Sequence[str]) -> Trajector
     if not isinstance(model, LanguageModel):
         raise wrong_kind(model, "following a sequence needs a language model")
     instrument, ids = model.instrument, encode([sequence], model.vocabulary, keep_empty=True).symbols
-    context, state = instrument.start_context, instrument.start
+    state = scoring.start_state(instrument)
     surprisal, entropy = np.empty((2, len(ids)))
     for t in range(len(ids)):
-        values = np.linalg.eigvalsh(planes.unpack(state.astype(np.float64), instrument.memory))
+        values = np.linalg.eigvalsh(planes.unpack(state.matrices[0, 0].astype(np.float64), instrument.memory))
         values = values[values > 0] / values[values > 0].sum()
-        context, state, logprob = scoring.advance(instrument, context, state, ids[t : t + 1])
+        state, (logprob,) = scoring.advance(instrument, state, ids[t : t + 1])
         surprisal[t], entropy[t] = 0 - logprob, 0 - values @ np.log(values)
     return Trajectory([model.vocabulary.names[i] for i in ids], surprisal, entropy)
 

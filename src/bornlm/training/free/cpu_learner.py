@@ -20,8 +20,8 @@ class CpuLearner:
     def __init__(self, parameters: Parameters, lanes: int, threads: int) -> None:
         self._parameters, self._threads = parameters, threads
         memory, sums, (blocks, *block) = parameters.memory, parameters.sums, parameters.values.shape
-        contexts, square = len(sums.routes.parents), block[-2:]
-        slots = min(len(sums.routes.symbols), 2 * lanes * WINDOW)  # the most that a batch can use
+        contexts, square = len(sums.automaton.parents), block[-2:]
+        slots = min(len(sums.automaton.symbols), 2 * lanes * WINDOW)  # the most that a batch can use
         self._sweep = Sweep(planes.zeros(slots, *block), planes.pack(np.eye(memory) / memory), WINDOW, threads)
         self._carried = planes.zeros(lanes, *square)
         self._blocks = parameters.values, parameters.parents, planes.pad(parameters.identity * np.eye(memory))
@@ -47,9 +47,9 @@ class CpuLearner:
         parameters, sweep, sums = self._parameters, self._sweep, self._parameters.sums
         visit = parameters.histories.visit(batch)
         parameters.weigh_for(visit)
-        contexts, starts = np.unique(sums.routes.contexts[visit.entries], return_index=True)
+        contexts, starts = np.unique(sums.entry_contexts[visit.entries], return_index=True)
         bounds, active = np.append(starts, len(visit.entries)), sums.with_ancestors(contexts)
-        blocks, scales = sums.routes.operators[visit.entries], np.sqrt(sums.weights[visit.entries])
+        blocks, scales = sums.automaton.operators[visit.entries], np.sqrt(sums.weights[visit.entries])
         self._assemble(None, active)
         self._build(contexts, bounds, blocks, scales, self._inverses)
         logprob = sweep.run(visit.batch, visit.slots, self._carried)

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from numpy import ndarray as Array
 
-from bornlm.instrument.routes import Steps
+from bornlm.instrument.contexts import Lookups
 from bornlm.training.free.parameters import Parameters
 
 
@@ -16,14 +16,14 @@ class Operators(torch.nn.Module):
         self.structure, memory = parameters, parameters.memory
         self.blocks = torch.nn.Parameter(torch.tensor(parameters.values[..., :memory, :memory]))
 
-    def forward(self, steps: Steps) -> torch.Tensor:
+    def forward(self, steps: Lookups) -> torch.Tensor:
         """The operators of these steps: (steps, rank, D, D), complex."""
         raw = self._raw()
         contexts, group = np.unique(steps.contexts, return_inverse=True)
         lower, _ = torch.linalg.cholesky_ex(self._grams((raw @ raw.mH).sum(1), contexts))
         identity = torch.eye(self.structure.memory, dtype=raw.dtype, device=raw.device)
         inverses = torch.linalg.solve_triangular(lower, identity, upper=False)
-        chosen = raw.index_select(0, self._tensor(self.structure.sums.routes.operators[steps.entries]))
+        chosen = raw.index_select(0, self._tensor(self.structure.sums.automaton.operators[steps.entries]))
         scaled = inverses.index_select(0, self._tensor(group)) * self._real(np.sqrt(steps.weights))[:, None, None]
         return scaled[:, None] @ chosen
 
@@ -49,14 +49,14 @@ class Operators(torch.nn.Module):
     def _grams(self, effects: torch.Tensor, contexts: Array) -> torch.Tensor:
         sums = self.structure.sums
         active = sums.with_ancestors(contexts)
-        place = np.full(len(sums.routes.parents), -1)
+        place = np.full(len(sums.automaton.parents), -1)
         place[active] = np.arange(len(active))
         terms = np.flatnonzero(place[sums.contexts] >= 0)
         indices = self._tensor(np.array([place[sums.contexts[terms]], sums.keys[terms]]))
         shape = len(active), len(effects)
         weights = torch.sparse_coo_tensor(indices, self._real(sums.coefficients[terms]), shape, check_invariants=False)
         totals = own = torch.sparse.mm(weights, torch.view_as_real(effects).flatten(1))
-        parents = self._tensor(place[sums.routes.parents[active].clip(0)])  # the root's back-off weight is 0
+        parents = self._tensor(place[sums.automaton.parents[active].clip(0)])  # the root's back-off weight is 0
         for _ in range(self.structure.histories.lengths[active[-1]]):
             totals = own + self._real(sums.backoffs[active])[:, None] * totals.index_select(0, parents)
         chosen = totals.index_select(0, self._tensor(place[contexts]))

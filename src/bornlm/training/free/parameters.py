@@ -11,15 +11,15 @@ The rule is RMSprop with decoupled weight decay, and one step size for each bloc
 basis. A block decays faster the rarer it is, which backs it off towards its parent.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.compute import planes
 from bornlm.instrument import Instrument
-from bornlm.instrument.sums import Sums
 from bornlm.training.free.shapes import Shape
+from bornlm.training.free.sums import Sums
 from bornlm.training.histories import Histories, Visit
 from bornlm.training.smoothing import Smoothing
 
@@ -33,7 +33,7 @@ class Parameters:
 
     histories: Histories
     smoothing: Smoothing
-    sums: Sums  # its routes give each entry's deepest block
+    sums: Sums  # its automaton give each entry's deepest block
     memory: int
     identity: float
     unit: float | None  # if set, P leaves each batch out, and a weight of 1 in a batch is this many occurrences
@@ -54,9 +54,9 @@ class Parameters:
             self.sums.reweigh(*self.smoothing.estimate(visit, self.unit))
 
     def instrument(self, bank: Array, left: Array) -> Instrument:
-        routes = replace(self.sums.routes, weights=self.sums.weights, backoffs=self.sums.backoffs)
+        automaton = self.sums.automaton._replace(weights=self.sums.weights, backoffs=self.sums.backoffs)
         start = planes.pack(np.eye(self.memory) / self.memory)
-        return Instrument(bank, left, routes, self.histories.start_context, start, self.memory)
+        return Instrument(bank, left, automaton, self.histories.start_context, start, self.memory)
 
 
 def initial_parameters(
@@ -66,28 +66,33 @@ def initial_parameters(
 
     `steps` is the number of batches in an epoch, and a weight of 1 in one stands for `unit` occurrences.
     """
-    memory, rank, routes, smoothing = shape.memory, shape.rank, histories.routes, Smoothing(histories, shape.extra)
-    depth_of = histories.lengths[routes.contexts]
-    entries = _depth_first(np.flatnonzero(owners), routes.shorter, depth_of)
+    memory, rank, automaton, smoothing = (
+        shape.memory,
+        shape.rank,
+        histories.automaton,
+        Smoothing(histories, shape.extra),
+    )
+    depth_of = histories.lengths[automaton.entry_contexts()]
+    entries = _depth_first(np.flatnonzero(owners), automaton.shorter, depth_of)
     block_of = np.full(len(owners) + 1, -1, np.int32)
     block_of[entries] = np.arange(len(entries))
     for depth in range(1, depth_of.max() + 1):
         heirs = np.flatnonzero((depth_of == depth) & ~owners)
-        block_of[heirs] = block_of[routes.shorter[heirs]]
+        block_of[heirs] = block_of[automaton.shorter[heirs]]
     weights, backoffs = smoothing.estimate()
-    routes = replace(routes, operators=block_of[:-1], weights=weights, backoffs=backoffs)
+    automaton = automaton._replace(operators=block_of[:-1], weights=weights, backoffs=backoffs)
 
     block, depths, counts = (rank, 2, memory, memory), depth_of[entries], histories.counts[entries]
     values = planes.zeros(len(entries), rank, 2, *[planes.padded(memory)] * 2)
-    values[depths == 0, ..., :memory, :memory] = 0.5 * random.standard_normal((routes.alphabet, *block), np.float32)
+    values[depths == 0, ..., :memory, :memory] = 0.5 * random.standard_normal((automaton.alphabet, *block), np.float32)
     # A rare block's normalised gradient averages steps^-1/2, so its decay has to scale likewise. The other
     # constants were chosen on dev sets, for corpora of 300 to a million tokens.
     caution = shape.caution * (200_000 / counts[depths == 0].sum()) ** 0.45 / np.sqrt(steps)
     rates = np.where(depths == 0, 0.1, 0.15)
     decays = np.minimum(rates * (np.where(depths == 0, 0.1, 0.04) + caution / np.sqrt(counts + EPSILON)), 0.5)
     return Parameters(
-        histories, smoothing, Sums(routes, routes.operators), memory, np.sqrt(memory) / 2,
-        None if owners.all() else unit, block_of[routes.shorter[entries]], depths,
+        histories, smoothing, Sums(automaton, automaton.operators), memory, np.sqrt(memory) / 2,
+        None if owners.all() else unit, block_of[automaton.shorter[entries]], depths,
         rates * np.sqrt(np.prod(block)), decays, values, np.zeros(len(entries)),
     )  # fmt: skip
 

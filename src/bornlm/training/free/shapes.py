@@ -49,7 +49,7 @@ def choose_shape(settings: TrainingSettings, alphabet: int, tokens: int) -> Shap
 
 def choose_owners(histories: Histories, shape: Shape) -> Array:
     """The entries that get a block: the most frequent, and after a history of several symbols only from 20 on."""
-    counts, lengths = histories.counts, histories.lengths[histories.routes.contexts]
+    counts, lengths = histories.counts, histories.lengths[histories.automaton.entry_contexts()]
     owners = (lengths > 0) & (counts >= np.where(lengths > 1, 20, shape.least))
     if owners.sum() > shape.blocks:
         owners &= counts > np.sort(counts[owners])[-shape.blocks - 1]

@@ -9,9 +9,9 @@ from bornlm.compute import planes
 from bornlm.compute.threads import thread_count
 from bornlm.errors import BornlmError
 from bornlm.instrument import Instrument
+from bornlm.instrument.contexts import Lookups
 from bornlm.instrument.gradient import Batch
 from bornlm.instrument.recurrence import run_windows
-from bornlm.instrument.routes import Steps
 from bornlm.training.free.cpu_learner import CpuLearner
 from bornlm.training.free.operators import Operators
 from bornlm.training.free.parameters import EPSILON, SMOOTHING, Parameters
@@ -46,7 +46,7 @@ class TorchLearner:
         idle = not (mine := processes.share(batch)).any()
         entries, slots, batch = parameters.histories.visit(Batch(*(column[[0] if idle else mine] for column in batch)))
         operators = self._shared(
-            Steps(parameters.sums.routes.contexts[entries], entries, parameters.sums.weights[entries])
+            Lookups(parameters.sums.entry_contexts[entries], entries, parameters.sums.weights[entries])
         )
         lengths = batch.stops - batch.starts
         carried = self._carried[self._tensor(batch.resumes)]

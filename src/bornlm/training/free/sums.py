@@ -6,7 +6,7 @@ from numpy import ndarray as Array
 from bornlm.compute.algebra import add, clear
 from bornlm.compute.jit import kernel
 from bornlm.compute.threads import in_parallel, share_out
-from bornlm.instrument.routes import Routes
+from bornlm.instrument.contexts import ContextAutomaton
 
 
 class Sums:
@@ -16,29 +16,30 @@ class Sums:
     parent's entry that it replaces. Where the two have one key, they are one term.
     """
 
-    def __init__(self, routes: Routes, keys: Array) -> None:
-        replaced = np.where(routes.shorter < 0, -1, keys[routes.shorter])
+    def __init__(self, automaton: ContextAutomaton, keys: Array) -> None:
+        replaced = np.where(automaton.shorter < 0, -1, keys[automaton.shorter])
         apart = (replaced >= 0) & (replaced != keys)
         self._entries = entries = np.repeat(np.arange(len(keys), dtype=np.int32), 1 + apart)
         second = np.diff(entries, prepend=-1) == 0
         self._adds, self._subtracts = ~second, second | (replaced == keys)[entries]
         self.keys = np.where(second, replaced[entries], keys[entries]).astype(np.int32)
-        self.contexts = routes.contexts[entries]
-        self.routes, self._rows = routes, np.searchsorted(entries, routes.rows)
+        self.entry_contexts = automaton.entry_contexts()
+        self.contexts = self.entry_contexts[entries]
+        self.automaton, self._rows = automaton, np.searchsorted(entries, automaton.rows)
         self.coefficients = np.empty(len(entries))
-        self.reweigh(routes.weights, routes.backoffs)
+        self.reweigh(automaton.weights, automaton.backoffs)
 
     def reweigh(self, weights: Array, backoffs: Array) -> None:
         self.weights, self.backoffs = weights, backoffs
         terms = self._entries, self.contexts, self._adds, self._subtracts
-        _coefficients(self.coefficients, *terms, self.routes.shorter, weights, backoffs)
+        _coefficients(self.coefficients, *terms, self.automaton.shorter, weights, backoffs)
 
     def with_ancestors(self, contexts: Array) -> Array:
         """In rising order."""
-        marked = np.zeros(len(self.routes.parents) + 1, np.bool_)
+        marked = np.zeros(len(self.automaton.parents) + 1, np.bool_)
         while len(contexts):
             marked[contexts] = True
-            contexts = self.routes.parents[contexts]
+            contexts = self.automaton.parents[contexts]
             contexts = contexts[(contexts >= 0) & ~marked[contexts]]
         return np.flatnonzero(marked)
 
@@ -47,11 +48,11 @@ class Sums:
         bounds = share_out(self._rows[contexts + 1] - self._rows[contexts] + 1, threads)
         terms = self._rows, self.keys, self.coefficients
         in_parallel(lambda i: _own_terms(totals, values, contexts[bounds[i] : bounds[i + 1]], *terms), threads)
-        _inherit(totals, contexts, self.routes.parents, self.backoffs, False)
+        _inherit(totals, contexts, self.automaton.parents, self.backoffs, False)
 
     def hand_up(self, gradients: Array, contexts: Array) -> None:
         """From the gradient with respect to each total to that with respect to each context's own terms."""
-        _inherit(gradients, contexts[::-1].copy(), self.routes.parents, self.backoffs, True)
+        _inherit(gradients, contexts[::-1].copy(), self.automaton.parents, self.backoffs, True)
 
 
 @kernel
