@@ -9,8 +9,8 @@ PACKAGE = Path(__file__).parents[1] / "src/bornlm"
 LAYERS = [
     *("errors", "notes", "interrupts", "replacing", "free_memory", "extras"),
     *("compute", "text", "storage", "fitting", "instrument", "appendix"),
-    *("acceptors", "inference", "queries", "exclusion"),
-    *("evaluation", "generation", "model_file", "model", "custom", "training", "nn", "rewrite", "speech"),
+    *("acceptors", "inference", "queries"),
+    *("model", "training", "nn", "rewrite", "speech"),
     *("model_kinds", "circuits", "views", "__init__", "cli", "__main__"),
 ]
 

@@ -5,8 +5,9 @@ import pytest
 from oracles import Derived, Factored, Literal, all_sequences, spell
 from scipy.stats import chisquare
 
-from bornlm import BornlmError, BornlmWarning, from_operators, generation
+from bornlm import BornlmError, BornlmWarning, from_operators
 from bornlm.instrument import proposals
+from bornlm.model import generation
 
 
 @pytest.mark.parametrize(("memory", "rank"), [(1, 1), (2, 1), (3, 2), (9, 3)])

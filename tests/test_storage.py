@@ -8,7 +8,7 @@ from oracles import Factored, Literal
 
 import bornlm
 from bornlm import BornlmError, storage
-from bornlm.model_file import KIND
+from bornlm.model.file import KIND
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from bornlm.errors import BornlmError, BornlmWarning
 
 if TYPE_CHECKING:
-    from bornlm.custom import from_operators, operators_of
-    from bornlm.evaluation import Evaluation
     from bornlm.model import LanguageModel, load
+    from bornlm.model.evaluation import Evaluation
+    from bornlm.model.own_operators import from_operators, operators_of
     from bornlm.text import Layout, read_corpus
     from bornlm.training.api import train
 
@@ -28,12 +28,12 @@ __all__ = [
 
 # Imported on first use, so that each command pays only for what it runs.
 _HOMES = {
-    "Evaluation": "evaluation",
+    "Evaluation": "model.evaluation",
     "LanguageModel": "model",
     "Layout": "text",
-    "from_operators": "custom",
+    "from_operators": "model.own_operators",
     "load": "model",
-    "operators_of": "custom",
+    "operators_of": "model.own_operators",
     "read_corpus": "text",
     "train": "training.api",
 }

@@ -8,7 +8,7 @@ import bornlm
 from bornlm.cli.options import ModelPath, with_layout
 from bornlm.cli.output import print_lines
 from bornlm.cli.queries import ClassFile, Invert, PatternOption, optional
-from bornlm.exclusion import respell
+from bornlm.model.exclusion import respell
 from bornlm.text import Corpus, Layout, Vocabulary, report_unseen, source_name
 from bornlm.text.from_files import read_checked_rows
 

@@ -10,7 +10,7 @@ from bornlm.cli.flags import flags_for
 from bornlm.cli.mixing import Mix, MixDev, NgramPath, NgramSpace, load_mixed
 from bornlm.cli.options import Device, InputPath, ModelPath, with_layout
 from bornlm.cli.output import decimals, print_columns, print_header
-from bornlm.evaluation import sequence_totals
+from bornlm.model.evaluation import sequence_totals
 from bornlm.text import Chunk, Layout, read_chunks
 
 Columns = list[tuple[str, Sequence[str]]]

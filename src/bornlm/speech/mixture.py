@@ -8,8 +8,8 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.errors import BornlmError
-from bornlm.evaluation import Evaluation, sequence_totals
 from bornlm.model import LanguageModel, Sequences, encode
+from bornlm.model.evaluation import Evaluation, sequence_totals
 from bornlm.speech.ngram import Ngram, load_ngram
 from bornlm.text import Corpus, Source, Vocabulary
 

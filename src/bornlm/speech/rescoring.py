@@ -8,8 +8,8 @@ from numpy import ndarray as Array
 
 from bornlm.compute.jit import kernel
 from bornlm.errors import BornlmError
-from bornlm.evaluation import sequence_totals
 from bornlm.model import LanguageModel
+from bornlm.model.evaluation import sequence_totals
 from bornlm.speech.mixture import Mixture
 from bornlm.speech.nbest import NBest
 from bornlm.text import report_unseen

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bornlm.model import LanguageModel
-from bornlm.model_file import KIND as LANGUAGE_MODEL
+from bornlm.model.file import KIND as LANGUAGE_MODEL
 from bornlm.model_kinds import Model, wrong_kind
 from bornlm.rewrite import PaperTransducer, RoutedTransducer
 from bornlm.rewrite.transducer import KIND as TRANSDUCER

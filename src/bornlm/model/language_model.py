@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bornlm import model_file, storage
+from bornlm import storage
 from bornlm.appendix import Unitaries
 from bornlm.errors import BornlmError, whole_number
-from bornlm.evaluation import Evaluation, sequence_totals
-from bornlm.exclusion import excluded_lines, respell
-from bornlm.generation import sample_blocks
 from bornlm.instrument import Instrument, scoring
 from bornlm.instrument.sampling import Sampler, plain_sampler
+from bornlm.model.evaluation import Evaluation, sequence_totals
+from bornlm.model.exclusion import excluded_lines, respell
+from bornlm.model.file import read_model, write_model
+from bornlm.model.generation import sample_blocks
 from bornlm.text import Corpus, Vocabulary, make_corpus, report_unseen, spelling_mismatch
 
 if TYPE_CHECKING:  # otherwise imported by the first query, so that scoring starts without it
@@ -210,12 +211,12 @@ class LanguageModel:
         return LanguageModel, (self.vocabulary, self.instrument, self.training, self.unitaries)
 
     def save(self, path: storage.PathLike) -> None:
-        model_file.write(path, self.vocabulary, self.instrument, self.training, self.unitaries)
+        write_model(path, self.vocabulary, self.instrument, self.training, self.unitaries)
 
 
 def load(path: storage.PathLike) -> LanguageModel:
     """Read a model file, and check that it holds a normalised model."""
-    return LanguageModel(*model_file.read(path))
+    return LanguageModel(*read_model(path))
 
 
 def encode(sequences: Sequences, vocabulary: Vocabulary, keep_empty: bool) -> Corpus:

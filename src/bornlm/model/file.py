@@ -17,7 +17,7 @@ KIND = "language model"
 _AUTOMATON = ("rows", "parents", "backoffs", "symbols", "targets", "operators", "weights")
 
 
-def write(
+def write_model(
     path: storage.PathLike,
     vocabulary: Vocabulary,
     instrument: Instrument,
@@ -37,7 +37,7 @@ def write(
     storage.write(path, KIND, header, arrays)
 
 
-def read(path: storage.PathLike) -> tuple[Vocabulary, Instrument, dict[str, Any], Unitaries | None]:
+def read_model(path: storage.PathLike) -> tuple[Vocabulary, Instrument, dict[str, Any], Unitaries | None]:
     with storage.read(path, KIND) as (header, arrays):
         words, memory = header["vocabulary"], arrays["bank"].shape[-1]
         vocabulary = Vocabulary(tuple(words["symbols"]), words["unit"], words["saw_unknown"])
