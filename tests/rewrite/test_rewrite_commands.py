@@ -4,11 +4,12 @@ import csv
 import json
 import subprocess
 import sys
+from contextvars import copy_context
 
 import pytest
 
 from bornlm import BornlmError, rewrite, storage
-from bornlm.cli import make_app
+from bornlm.cli.app import make_app
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +18,7 @@ def folder(tmp_path_factory):
     (folder / "pairs.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in rewrite.generate("simple-distinct")))
     for family in ("routed", "paper"):
         arguments = ["train", folder / "pairs.tsv", "-o", folder / family, "--family", family, "-q"]
-        make_app("rewrite")(["rewrite", *map(str, arguments)], standalone_mode=False)
+        copy_context().run(make_app("rewrite"), ["rewrite", *map(str, arguments)], standalone_mode=False)
     return folder
 
 
@@ -137,3 +138,10 @@ def test_apply_reads_standard_input_and_imports_neither_torch_nor_numba(folder):
     imported = {line.split()[-1] for line in done.stderr.splitlines()}
     assert "numpy" in imported
     assert not imported & {"torch", "numba"}
+
+
+@pytest.mark.parametrize("line", ["eval routed in.txt", "train pairs.tsv --dev in.txt -o other --epochs 1 -q"])
+def test_unknown_words_are_counted_and_named(run, line):
+    status, _, err = run(line, "john hug helen\thelen is hug by john\njohn sees helen\thelen is seen by john\n")
+    assert status == 0
+    assert 'bornlm: in.txt: 2 of 16 symbols are unknown to the model ("sees", "seen")' in err.splitlines()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bornlm.errors import BornlmError, BornlmWarning
-from bornlm.text import Layout, Vocabulary, read_chunks, read_corpus, read_lines
+from bornlm.text import Layout, Vocabulary, read_chunks, read_corpus, read_lines, read_symbols
 
 ABC = Vocabulary(("a", "b", "c"), "token")
 
@@ -26,6 +26,7 @@ def test_arrays(write):
     "content",
     [
         "é b\nc d",
+        "é b\rc d\r",
         "\ufeffé b\r\nc d\r\n",
         "\ufeffé b\n\ufeffc d\n",
         "\n\né b\n \t\nc d\n\n",
@@ -80,7 +81,6 @@ def test_pautomac(read, name):
         (b"a b\n" * 200_000 + b"\xff", "t.txt", "line 200001: .* not UTF-8"),
         (gzip.compress(b"a b\n" * 99, mtime=0)[:-9], "t.gz", "not a complete gzip file"),
         ("a b\n", "t.gz", "not a complete gzip file"),
-        ("a b\rb a\r", "t.txt", "carriage return"),
         ("\n \n", "t.txt", "holds no sequences"),
         ("a b\n\na </s> <s> b\n", "t.txt", "line 3: <s> and </s> are reserved"),
         ("ACGT\n", "t.fasta", 'line 1: FASTA starts with ">"'),
@@ -94,6 +94,26 @@ def test_pautomac(read, name):
 def test_bad_files(read, content, name, message):
     with pytest.raises(BornlmError, match=message):
         read(content, name)
+
+
+@pytest.mark.parametrize("value", [None, 3, b"a", ["a"], "a\0", "\ud800"])
+def test_arguments_of_the_wrong_type(write, value):
+    path = write("a b\n")
+    for call in (
+        lambda: read_corpus(value),
+        lambda: list(read_lines(value)),
+        lambda: read_symbols(path, value),
+        lambda: list(read_chunks(path, Layout(), value, every_row=True)),
+        lambda: read_corpus(path, [value]),
+        lambda: Layout(column=[value]),
+    ):
+        with pytest.raises(BornlmError):
+            call()
+
+
+def test_a_symbol_table_for_characters(write):
+    path = write("<eps> 0\n<blk> 1\n[PAD] 2\na 3\n<space> 4\n< 5\n#0 6\n")
+    assert read_symbols(path, "char") == ["a", " ", "<"]
 
 
 def test_unreadable_paths(tmp_path):

@@ -40,6 +40,19 @@ def test_reserved_symbols(unit, line):
     assert corpus.symbols.tolist() == [1, 2, 0, 2, 0]
 
 
+def test_a_list_keeps_a_letter_apart_from_its_accent(spell):
+    sequences = [["a", "\u0303"], "a\u0303", ["a\u0303"]]
+    assert spell(make_corpus(sequences, unit="char")) == [["a", "\u0303"], ["ã"], ["ã"]]
+
+
+@given(st.lists(st.sampled_from(["a", "é", "ɑ", "\u0303", "\u0323", "\u1100", "\u1161"]), max_size=5))
+def test_a_character_model_can_read_whatever_it_writes(symbols):
+    line = "".join(symbols)
+    corpus = make_corpus([line], vocabulary=Vocabulary(tuple(sorted(set(symbols))), "char"), keep_empty=True)
+    assert corpus.unseen.count == 0
+    assert unicodedata.normalize("NFD", corpus.lines()[0]) == unicodedata.normalize("NFD", line)
+
+
 def test_a_marker_inside_a_token_is_ordinary(spell):
     assert spell(make_corpus(["a x<s> b"])) == [["a", "x<s>", "b"]]
 

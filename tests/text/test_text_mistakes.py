@@ -79,7 +79,7 @@ def test_no_false_alarm(read, lines, flags):
 @pytest.mark.parametrize(
     ("lines", "layout", "vocabulary", "message"),
     [
-        (UTTERANCES[:2], Layout(), TOKENS, "ids=True"),
+        (UTTERANCES[:3], Layout(), TOKENS, "ids=True"),
         (LEXICON[:3], Layout(), TOKENS, 'format="lexicon"'),
         (PHONES[:3], Layout(ids=True), TOKENS, "leave it out"),
         (["u1\xa0p\xa0a"], Layout(ids=True), TOKENS, "line 1: .* invisible character"),

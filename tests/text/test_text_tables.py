@@ -15,6 +15,8 @@ from bornlm.text import Layout, read_corpus, read_rows
     [
         ("word,ipa,n\nab,a b,1.5\nba,b a,20\n", "t.csv"),
         ("\ufeffword;ipa;n\r\nab;a b;1,5\r\n;;\r\nba;b a;20\r\n", "t.csv"),
+        ("word,ipa,n\nab,a b,1.5\nba,b a,20\n", "t.tsv"),
+        ("sep=|\r\nword|ipa|n\r\nab|a b|1.5\r\nba|b a|20\r\n", "t.csv"),
         ("sep=;\nword;ipa;n\nab;a b;1,5\nba;b a;2e1\n", "t.csv"),
         ("My lexicon,,\n\nWord, IPA ,N\nab,a b,1.5,,\nba,b a,20\n", "t.csv"),
         ('word, ipa, n\n"a,b", "a b", 1.5\nba, b a, 20\n', "t.csv"),
@@ -57,6 +59,30 @@ def test_what_csv_writer_wrote_reads_back(tmp_path_factory, delimiter, name, row
     assert block.fields == rows
 
 
+@given(rows=st.lists(st.lists(st.text('a" ', min_size=1).map(lambda cell: cell + "b"), min_size=2, max_size=3)))
+def test_each_line_of_a_tsv_is_one_row(tmp_path_factory, rows):
+    path = tmp_path_factory.getbasetemp() / "rows.tsv"
+    path.write_text("word\tphones\tclass\n" + "".join("\t".join(row) + "\n" for row in rows))
+    (block,) = read_rows(path, Layout(column="phones"))
+    assert block.texts == [row[1] for row in rows]
+
+
+def test_a_line_break_in_a_cell_of_a_tsv_needs_the_csv_rules(read):
+    content = 'ipa\tnote\na b\t"two\nlines"\nb a\tx\n'
+    with pytest.raises(BornlmError, match=r'line 3: .*format="csv"'):
+        read(content, "t.tsv", column="ipa")
+    assert read(content, "t.tsv", column="ipa", format="csv") == [["a", "b"], ["b", "a"]]
+
+
+@pytest.mark.parametrize(("delimiter", "name"), [(",", "commas"), (", ", "commas"), (";", "semicolons")])
+@pytest.mark.parametrize("flags", [{}, {"column": 1}])
+def test_a_tsv_with_another_separator_is_not_one_column(read, delimiter, name, flags):
+    content = f"a b{delimiter}3\nb a{delimiter}12\n"
+    with pytest.raises(BornlmError, match=f"separated by {name}"):
+        read(content, "t.tsv", **flags)
+    assert read(content, "t.tsv", column=1, counts=2) == [["a", "b"], ["b", "a"]]
+
+
 def test_very_long_cell(write):
     corpus = read_corpus(write(f'id,seq\n1,"{"AC" * 200_000}"\n', "t.csv"), Layout(column="seq"), unit="char")
     assert corpus.offsets.tolist() == [0, 400_001]
@@ -72,6 +98,7 @@ def test_very_long_cell(write):
         ),
         ("s,n\na b,nan\n", {"column": "s", "counts": "n"}, "not a finite number"),
         ("s,n\na b,-1\n", {"column": "s", "counts": "n"}, "is negative"),
+        ("s,n\na b,1\nb a,2\nTotal,3\n", {"column": "s", "counts": "n"}, "line 4: this row is the total"),
         ("s,n\na b,0\n", {"column": "s", "counts": "n"}, "every count is zero"),
         ('s,n\na b,"1,200"\n', {"column": "s", "counts": "n"}, "ambiguous"),
         ("s;n\na b;1.200\n", {"column": "s", "counts": "n"}, "ambiguous"),

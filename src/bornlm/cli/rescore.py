@@ -24,7 +24,7 @@ def _text(metavar: str, meaning: str) -> Any:
     return Option(metavar=metavar, help=meaning)
 
 
-@flags_for(costs="--cost", from_column="--map-from", space="--ngram-space")
+@flags_for(costs="--cost", from_column="--map-from", to_column="--map-to", space="--ngram-space")
 def rescore(
     model_path: ModelPath,
     nbest: Annotated[

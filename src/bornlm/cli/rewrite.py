@@ -11,7 +11,7 @@ from bornlm.cli.saving import check_training_output, checkpoint_of, finish
 from bornlm.errors import BornlmError
 from bornlm.replacing import FileKind, replace_file
 from bornlm.rewrite.settings import TransducerSettings
-from bornlm.text import Layout, read_rows, source_name
+from bornlm.text import Layout, make_corpus, read_rows, source_name
 from bornlm.text.readers.layout import TableFormat
 from bornlm.text.readers.pairs import read_pairs
 
@@ -52,15 +52,19 @@ def train(
     from bornlm.rewrite.paper.preparation import read_preparation
 
     check_training_output(output, resume, file, dev, preparation)
+    pairs = _read(file, format, header, columns)
+    held_out = None if dev is None else _read(dev, format, header, columns)
     model = rewrite.train(
-        _read(file, format, header, columns),
-        None if dev is None else _read(dev, format, header, columns),
+        pairs,
+        held_out,
         preparation=None if preparation is None else read_preparation(preparation),
         checkpoint=checkpoint_of(output),
         resume=resume,
         progress=not quiet,
         **settings,
     )
+    if dev and held_out:
+        _report_unknown_words(model, held_out, dev)
     finish(model.save, output, model.training)
 
 
@@ -111,7 +115,9 @@ def evaluate(
 ) -> None:
     """Measure the share of pairs that are rewritten exactly. A refused source counts as wrong."""
     model, pairs = _load(model_path, backwards), _read(file, format, header, columns)
-    evaluation = model.evaluate([(target, source) for source, target in pairs] if backwards else pairs)
+    pairs = [(target, source) for source, target in pairs] if backwards else pairs
+    evaluation = model.evaluate(pairs)
+    _report_unknown_words(model, pairs, file)
     print_summary(evaluation.summary(), as_json)
 
 
@@ -139,6 +145,13 @@ def generate(
 
 def _read(file: str, format: TableFormat | None, header: bool, columns: str | None) -> list[tuple[str, str]]:
     return read_pairs(file, format=format, header=header, columns=None if columns is None else columns.split(","))
+
+
+def _report_unknown_words(model: "Transducer", pairs: list[tuple[str, str]], file: str) -> None:
+    sources, targets = zip(*pairs, strict=True)
+    unseen = make_corpus(sources, vocabulary=model.source).unseen + make_corpus(targets, vocabulary=model.target).unseen
+    if unseen.count:
+        note(f"bornlm: {source_name(file)}: {unseen}")
 
 
 def _load(path: str, backwards: bool) -> "Transducer":

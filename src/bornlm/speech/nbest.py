@@ -34,7 +34,7 @@ class NBest:
         try:
             values, ids, texts = np.asarray(costs, float), list(ids), list(texts)
             "".join(ids + texts)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             raise BornlmError(f"{name}: give a list of ids as str, one of costs, and one of texts as str") from None
         if values.shape != (len(ids),) or len(texts) != len(ids):
             raise BornlmError(f"{name}: {len(ids)} ids, {values.size} costs and {len(texts)} texts do not pair up")
@@ -67,7 +67,7 @@ def read_nbest(
     header: bool = False,
 ) -> NBest:
     """A TSV or CSV with a row for each hypothesis. Its cost is the sum of the columns in `costs`, by their weights."""
-    weights = _finite(costs or {"cost": 1.0})
+    weights = _finite({"cost": 1.0} if costs is None else costs) or {"cost": 1.0}
     wanted = [("id_column", id_column), ("text_column", text_column), *(("costs", name) for name in weights)]
     table = open_table(source, wanted, format, header)
     numbers, (ids, texts, *columns) = table.columns()
@@ -113,10 +113,8 @@ def read_kaldi_nbest(folder: Source, *, acoustic_scale: float = 1.0, lm_scale: f
 def _parse_costs(
     cells: list[str], lines: list[int], ids: list[str], name: str, source: Source, delimiter: str
 ) -> Array:
-    def describe(row: int) -> str:
-        return f"{source_name(source)}, line {lines[row]}: the {name} of {quote(ids[row])}"
-
-    return parse_numbers(cells, decimal_marks(cells[:HEAD], delimiter), describe)
+    marks = decimal_marks(cells[:HEAD], delimiter)
+    return parse_numbers(cells, marks, lines, lambda row: f"the {name} of {quote(ids[row])}", source)
 
 
 def _archive(folder: Source, name: str) -> Path:

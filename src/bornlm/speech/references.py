@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from bornlm.errors import BornlmError, error_at, quote
+from bornlm.errors import BornlmError, error_at, quote, whole_number
 from bornlm.text import TOKEN, Layout, Source, read_lines, read_rows, source_name
 from bornlm.text.readers.headers import has_names
 from bornlm.text.readers.layout import TABLES, format_by_name
@@ -27,7 +27,7 @@ def read_references(source: Source) -> dict[str, str]:
     else:
         head = [cells for _, cells in open_table(source, [("id", 1)], format).head]
         named = any(has_names(cells, ["id", "text"]) for cells in head[:20])
-        if not named and not all(is_blank(cells[2:]) for cells in head):
+        if not named and head and (max(map(len, head)) < 2 or not all(is_blank(cells[2:]) for cells in head)):
             raise BornlmError(f"{source}: a table of references has just two columns, or ones named id and text")
         wanted = [("references", "id" if named else 1), ("references", "text" if named else 2)]
         numbers, (ids, texts) = open_table(source, wanted).columns()
@@ -60,8 +60,9 @@ def read_symbol_map(source: Source, from_column: int = 1, to_column: int | None 
     if all(len(fields) == 1 and re.search(".[,;].", fields[0]) for _, fields in rows):
         raise BornlmError(f"{where}: put spaces or tabs between the columns, or give the file a name that ends in .csv")
     width = max(2, *(len(fields) for _, fields in rows))
-    to_column = width if to_column is None else to_column
-    if not (1 <= from_column <= width and 1 <= to_column <= width) or from_column == to_column:
+    from_column = whole_number("`from_column`", from_column, 1)
+    to_column = width if to_column is None else whole_number("`to_column`", to_column, 1)
+    if max(from_column, to_column) > width or from_column == to_column:
         raise BornlmError(f"{where} has {width} columns, so it cannot map column {from_column} to column {to_column}")
     widest = [number for number, fields in rows if len(fields) == width]
     if 2 * len(widest) < sum(len(fields) > 1 for _, fields in rows):  # its width would delete most symbols

@@ -7,11 +7,11 @@ from bornlm.text.from_lists import make_corpus
 from bornlm.text.inventory import describe_inventory
 from bornlm.text.readers.formats import read_rows
 from bornlm.text.readers.layout import Format, Layout
-from bornlm.text.readers.lines import TOKEN, WHITESPACE, read_lines, split_lines
+from bornlm.text.readers.lines import read_lines, split_lines
 from bornlm.text.readers.rows import Rows
 from bornlm.text.restriction import read_symbols, restrict
 from bornlm.text.unknown import report_unseen, spelling_mismatch
-from bornlm.text.vocabulary import END, UNKNOWN, Unit, Vocabulary
+from bornlm.text.vocabulary import END, TOKEN, UNKNOWN, WHITESPACE, Unit, Vocabulary
 
 __all__ = [
     "END", "TOKEN", "UNKNOWN", "WHITESPACE",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, quote
 from bornlm.text.vocabulary import END, Vocabulary
 
 EXAMPLES = 10
@@ -22,6 +22,11 @@ class Unseen:
     def __add__(self, later: "Unseen") -> "Unseen":
         examples = tuple(dict.fromkeys(self.examples + later.examples))[:EXAMPLES]
         return Unseen(self.count + later.count, examples, self.among + later.among)
+
+    def __str__(self) -> str:
+        names = ", ".join(map(quote, self.examples)) + ", ..." * (len(self.examples) == EXAMPLES)
+        verb = "is" if self.count == 1 else "are"
+        return f"{self.count:,} of {self.among:,} symbols {verb} unknown to the model ({names})"
 
 
 @dataclass(frozen=True, eq=False)

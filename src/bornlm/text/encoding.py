@@ -37,13 +37,12 @@ class CorpusBuilder:
         if not lines:
             return
         text = "\n".join(lines) + "\n"
-        if "<s>" in text or "</s>" in text:
+        if "s>" in text:
             lines = [drop_markers(line, self._unit) for line in lines]
             text = "\n".join(lines) + "\n"
             for number, line in zip(numbers, lines, strict=True) if "s>" in text else ():
                 check_no_markers(line, self._locate(number), self._unit)
         codes, ends = self._encode_tokens(text) if self._unit == "token" else self._encode_chars(text)
-        self._unseen += Unseen(among=len(codes) - len(lines))
         self._offsets.frombytes((ends.nonzero()[0].astype(np.int64) + (len(self._symbols) + 1)).tobytes())
         self._symbols.frombytes(codes.tobytes())
         self._weights.extend(array("d", [1.0]) * len(lines) if weights is None else weights)
@@ -58,7 +57,7 @@ class CorpusBuilder:
             np.frombuffer(self._offsets, np.int64),
             np.frombuffer(self._weights, np.float64),
             np.frombuffer(self._groups, np.int64) if self._groups else None,
-            self._unseen,
+            Unseen(self._unseen.count, self._unseen.examples, among=len(symbols) - len(self._weights)),
         )
 
     def _encode_tokens(self, text: str) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
@@ -85,7 +84,7 @@ class CorpusBuilder:
         places = (ids == UNSEEN).nonzero()[0]
         if len(places):
             ids[places] = vocabulary.unknown
-            self._unseen += Unseen(len(places), tuple(map(spell, places[:10_000].tolist())))
+            self._unseen += Unseen(len(places), tuple(map(spell, places[:1000].tolist())))
 
     def _renumber(self, codes: NDArray[np.int32]) -> Vocabulary:
         """Builds the vocabulary, and turns the codes into its ids in place."""

@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import chain, compress, count
+from contextlib import suppress
+from itertools import chain, compress
 from typing import Any
 from unicodedata import normalize
 
@@ -12,8 +13,8 @@ import numpy as np
 from bornlm.errors import BornlmError, quote
 from bornlm.text.corpus import Corpus
 from bornlm.text.encoding import CorpusBuilder
-from bornlm.text.readers.lines import TOKEN, WHITESPACE, split_lines
-from bornlm.text.vocabulary import SEPARATORS, UNKNOWN, Unit, Vocabulary, choose_unit
+from bornlm.text.readers.lines import split_lines
+from bornlm.text.vocabulary import SEPARATORS, TOKEN, UNKNOWN, WHITESPACE, Unit, Vocabulary, choose_unit
 
 _BLOCK = 4096
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -30,18 +31,20 @@ def make_corpus(
 ) -> Corpus:
     """A sequence is a line or a list of symbols. Blank lines are dropped unless `keep_empty`; [] stays."""
     chosen, items = choose_unit(unit, vocabulary), list_of_sequences(sequences)
-    values = np.ones(len(items)) if weights is None else _checked_weights(weights, len(items))
-    keys = None if groups is None else _checked_groups(groups, len(items))
+    values = None if weights is None else _checked_weights(weights)
+    keys = None if groups is None else _checked_groups(groups)
+    for name, given in (("weights", values), ("groups", keys)):
+        if given is not None and len(given) != len(items):
+            raise BornlmError(f"{len(given)} {name} for {len(items)} sequences")
     builder = CorpusBuilder(chosen, vocabulary, "sequences[{}]".format)
     for start in range(0, len(items), _BLOCK):
         block = items[start : start + _BLOCK]
         lines = _as_lines(block, chosen, start)
-        kept = [
-            keep_empty or line.strip(WHITESPACE) or not isinstance(item, str)
-            for line, item in zip(lines, block, strict=True)
-        ]
-        rows = list(compress(count(start), kept))
-        builder.add(list(compress(lines, kept)), rows, values[rows].tolist(), keys and [keys[row] for row in rows])
+        rows: Sequence[int] = range(start, start + len(block))
+        if not keep_empty and not all(filled := [line.strip(WHITESPACE) for line in lines]):
+            kept = [text or not isinstance(item, str) for text, item in zip(filled, block, strict=True)]
+            rows, lines = list(compress(rows, kept)), list(compress(lines, kept))
+        builder.add(lines, rows, values and map(values.__getitem__, rows), keys and map(keys.__getitem__, rows))
     return builder.finish()
 
 
@@ -76,21 +79,16 @@ def _join_symbols(block: list[Any], unit: Unit, start: int) -> list[str]:
     """Lists of symbols as lines. Each distinct symbol is checked to come back from a line as itself."""
     for index, item in enumerate(block):
         if not isinstance(item, str | list | tuple):
-            if not isinstance(item, Iterable) or isinstance(item, bytes | set | dict):
+            if not np.iterable(item) or isinstance(item, bytes | set | dict):
                 raise BornlmError(f"sequences[{start + index}] is {item!r:.40}, not a line or a list of symbols")
             block[index] = list(item)
     lists = {index: item for index, item in enumerate(block, start) if not isinstance(item, str)}
-    try:
-        suspect = any(_symbol_problem(symbol, unit) for symbol in set(chain.from_iterable(lists.values())))
-    except TypeError:
-        suspect = True
-    if suspect:
-        for index, symbols in lists.items():
-            for symbol in symbols:
-                if problem := _symbol_problem(symbol, unit):
-                    raise BornlmError(f"sequences[{index}]: the symbol {symbol!r:.40} {problem}")
-    join = SEPARATORS[unit].join
-    return [item if isinstance(item, str) else join(item) for item in block]
+    with suppress(TypeError):  # an unhashable symbol, which the search below finds
+        if not any(_symbol_problem(symbol, unit) for symbol in set(chain.from_iterable(lists.values()))):
+            return [item if isinstance(item, str) else SEPARATORS[unit].join(item) for item in block]
+    symbols = ((index, symbol) for index, item in lists.items() for symbol in item)
+    index, symbol = next((index, symbol) for index, symbol in symbols if _symbol_problem(symbol, unit))
+    raise BornlmError(f"sequences[{index}]: the symbol {symbol!r:.40} {_symbol_problem(symbol, unit)}")
 
 
 def _symbol_problem(symbol: object, unit: Unit) -> str | None:
@@ -105,27 +103,22 @@ def _symbol_problem(symbol: object, unit: Unit) -> str | None:
     return None
 
 
-def _checked_weights(weights: Iterable[float], sequences: int) -> np.ndarray:
+def _checked_weights(weights: Iterable[float]) -> list[float]:
     try:
         values = np.fromiter(weights, np.float64)
     except (TypeError, ValueError, OverflowError):
         raise BornlmError("weights must be numbers, one for each sequence") from None
-    if len(values) != sequences:
-        raise BornlmError(f"{len(values)} weights for {sequences} sequences")
-    bad = np.flatnonzero(~np.isfinite(values) | (values < 0))
-    if len(bad):
+    if len(bad := np.flatnonzero(~np.isfinite(values) | (values < 0))):
         raise BornlmError(f"weights[{bad[0]}] is {values[bad[0]]}; a weight is finite and not negative")
-    if sequences and not values.any():
+    if len(values) and not values.any():
         raise BornlmError("every weight is zero")
-    return values
+    return values.tolist()
 
 
-def _checked_groups(groups: Iterable[Hashable], sequences: int) -> list[Hashable]:
+def _checked_groups(groups: Iterable[Hashable]) -> list[Hashable]:
     try:
         keys = list(groups)
         set(keys)
     except TypeError:
         raise BornlmError("groups must be keys such as strings or numbers, one for each sequence") from None
-    if len(keys) != sequences:
-        raise BornlmError(f"{len(keys)} groups for {sequences} sequences")
     return keys

@@ -3,8 +3,7 @@
 import re
 
 from bornlm.errors import BornlmError
-from bornlm.text.readers.lines import WHITESPACE
-from bornlm.text.vocabulary import Unit
+from bornlm.text.vocabulary import WHITESPACE, Unit
 
 _MARKER = {"token": re.compile(r"(?<!\S)</?s>(?!\S)", re.ASCII), "char": re.compile(r"</?s>")}
 

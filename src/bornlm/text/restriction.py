@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from bornlm.errors import BornlmError, Source, error_at, quote, source_name, whole_number
+from bornlm.errors import BornlmError, Source, check_type, error_at, quote, source_name, whole_number
 from bornlm.text.corpus import Corpus
 from bornlm.text.from_lists import make_corpus
-from bornlm.text.readers.lines import TOKEN, read_lines
+from bornlm.text.readers.lines import read_lines
 from bornlm.text.readers.numbers import NUMBER
-from bornlm.text.vocabulary import Unit, Vocabulary
+from bornlm.text.vocabulary import TOKEN, Unit, Vocabulary, checked_unit
 
 _MARKER = re.compile(r"</?s>|<unk>|<eps>|#\d+")  # the last two are Kaldi's
 _SPECIAL = re.compile(r"<.+>|\[.+\]")  # such as <blk> or [PAD], which no character model has
@@ -20,6 +20,7 @@ _SPACE = re.compile(r"( |<space>)(\s+\d+)?\s*")
 
 def restrict(corpus: Corpus, min_count: int = 1, symbols: Iterable[str] | None = None) -> Corpus:
     """Symbols that occur under `min_count` times become <unk>; or those that are not among `symbols` do."""
+    check_type("`corpus`", corpus, Corpus, "a Corpus")
     if whole_number("min_count", min_count, 1) == 1 and symbols is None:
         return corpus
     old = corpus.vocabulary
@@ -29,7 +30,7 @@ def restrict(corpus: Corpus, min_count: int = 1, symbols: Iterable[str] | None =
         kept = tuple(symbol for symbol, count in zip(old.symbols, counts[1:], strict=False) if count >= min_count)
     elif min_count > 1:
         raise BornlmError("give `min_count` or `vocabulary`, not both")
-    elif isinstance(symbols, str) or not isinstance(symbols, Iterable):
+    elif isinstance(symbols, str) or not np.iterable(symbols):
         raise BornlmError(f"the vocabulary is a list of symbols, not one {type(symbols).__name__}")
     else:
         kept = make_corpus([[symbol] for symbol in symbols], unit=old.unit).vocabulary.symbols
@@ -45,12 +46,12 @@ def restrict(corpus: Corpus, min_count: int = 1, symbols: Iterable[str] | None =
 
 def read_symbols(source: Source, unit: Unit) -> list[str]:
     """One symbol a line, with or without a number after it, as in a frequency list or Kaldi's symbol tables."""
-    symbols = []
+    symbols, chars = [], checked_unit(unit) == "char"
     for number, line in enumerate(read_lines(source), 1):
-        symbol, *rest = [" "] if unit == "char" and _SPACE.fullmatch(line) else TOKEN.findall(line) or [""]
-        if not symbol or _MARKER.fullmatch(symbol) or (unit == "char" and _SPECIAL.fullmatch(symbol)):
+        symbol, *rest = [" "] if chars and _SPACE.fullmatch(line) else TOKEN.findall(line) or [""]
+        if not symbol or _MARKER.fullmatch(symbol) or (chars and _SPECIAL.fullmatch(symbol)):
             continue
-        if len(rest) > 1 or not all(map(NUMBER.fullmatch, rest)) or (unit == "char" and len(symbol) > 1):
+        if len(rest) > 1 or not all(map(NUMBER.fullmatch, rest)) or (chars and len(symbol) > 1):
             raise error_at(source, number, f"expected one {unit} and at most a number, not {quote(line)}")
         symbols.append(symbol)
     if not symbols:

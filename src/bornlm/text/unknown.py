@@ -2,23 +2,21 @@
 
 import warnings
 
-from bornlm.errors import BornlmError, BornlmWarning, quote
-from bornlm.text.corpus import EXAMPLES, Unseen
+from bornlm.errors import BornlmError, BornlmWarning
+from bornlm.text.corpus import Unseen
 from bornlm.text.vocabulary import Vocabulary
 
 
 def report_unseen(unseen: Unseen, vocabulary: Vocabulary, where: str, may_refuse: bool = True) -> None:
     """Warns of any unknown symbols. With `may_refuse`, input that plainly does not fit the model is an error."""
-    names = ", ".join(map(quote, unseen.examples)) + ", ..." * (len(unseen.examples) == EXAMPLES)
-    verb = "is" if unseen.count == 1 else "are"
-    message = f"{where}: {unseen.count:,} of {unseen.among:,} symbols {verb} unknown to the model ({names})"
     cause = spelling_mismatch(unseen, vocabulary)
     if not cause and unseen.count >= 20 and 2 * unseen.count > unseen.among:
         cause = "check that this is the right model, and the right column or format"
     if cause and may_refuse:
-        raise BornlmError(f"{message}; {cause}")
+        raise BornlmError(f"{where}: {unseen}; {cause}")
     if unseen.count:
-        warnings.warn(f"{message}; {cause}" if cause else f"{message} and read as <unk>", BornlmWarning, stacklevel=2)
+        ending = f"; {cause}" if cause else " and read as <unk>"
+        warnings.warn(f"{where}: {unseen}{ending}", BornlmWarning, stacklevel=2)
 
 
 def spelling_mismatch(unseen: Unseen, vocabulary: Vocabulary) -> str | None:

@@ -1,5 +1,6 @@
-"""The symbols that a model knows, and their ids."""
+"""What a symbol is, which symbols a model knows, and their ids."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -9,13 +10,15 @@ from unicodedata import category
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, check_type
 
 Unit = Literal["token", "char"]
 
 END = 0
 UNKNOWN = "<unk>"
 SEPARATORS = {"token": " ", "char": ""}
+WHITESPACE = " \t\n\r\f\v"
+TOKEN = re.compile(r"\S+", re.ASCII)
 
 # What the lookup tables give for a symbol that is not in them.
 UNSEEN = -1
@@ -78,9 +81,8 @@ def checked_unit(unit: Unit) -> Unit:
     return unit
 
 
-def checked_vocabulary(vocabulary: object) -> Vocabulary:
-    if not isinstance(vocabulary, Vocabulary):
-        raise BornlmError(f"`vocabulary` is a model's `.vocabulary`, not {vocabulary!r:.40}")
+def checked_vocabulary(vocabulary: Vocabulary) -> Vocabulary:
+    check_type("`vocabulary`", vocabulary, Vocabulary, "a model's .vocabulary")
     return vocabulary
 
 

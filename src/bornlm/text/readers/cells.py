@@ -7,11 +7,9 @@ from collections.abc import Iterable, Iterator
 
 from bornlm.errors import BornlmError, Source, error_at, source_name
 from bornlm.text.readers.numbers import NUMBER
+from bornlm.text.readers.rows import Cells
 
-# The number of the line on which a row starts, and its cells.
-Cells = tuple[int, list[str]]
-
-SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", ",": "commas"}
+DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas"}
 
 _QUOTED = re.compile(r'"[^"]*(?:""[^"]*)*"')
 _TSV_CELL = re.compile(rf"({_QUOTED.pattern}|[^\t]*)\t")
@@ -27,7 +25,7 @@ def even_splits(lines: list[str]) -> dict[str, float]:
     """For each separator that makes columns of the lines, the share of them that it splits alike."""
     bare = [line for line in _QUOTED.sub("_", "\n".join(lines)).split("\n") if line.strip()]
     shares = {}
-    for delimiter in SEPARATOR_NAMES:
+    for delimiter in DELIMITERS:
         rows = [line.split(delimiter) for line in bare]
         if (width := usual_width(rows)) > 1:
             shares[delimiter] = sum(len(cells) == width for cells in rows) / len(rows)

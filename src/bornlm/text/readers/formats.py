@@ -1,18 +1,24 @@
-"""A reader for each format. Tables and lexicons have their own modules."""
+"""The rows of a corpus, in each format."""
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, compress, islice
+from math import isclose
+
+import numpy as np
 
 from bornlm.errors import BornlmError, Source, error_at, quote, source_name
+from bornlm.text.readers.headers import check_no_header, list_columns
 from bornlm.text.readers.layout import Layout, checked_layout
 from bornlm.text.readers.lexicons import has_lexicon_marks, lexicon_records
-from bornlm.text.readers.lines import BLOCK_BYTES, TOKEN, WHITESPACE, read_blocks, read_lines
+from bornlm.text.readers.lines import BLOCK_BYTES, read_blocks, read_lines
+from bornlm.text.readers.numbers import decimal_marks, parse_numbers
 from bornlm.text.readers.rows import Record, Rows, batches
-from bornlm.text.readers.table_rows import read_table
-from bornlm.text.readers.tables import HEAD
+from bornlm.text.readers.tables import HEAD, is_blank, open_table
+from bornlm.text.vocabulary import TOKEN, WHITESPACE
 
 _ID_AND_TEXT = re.compile(r"\s*(\S*)\s*(.*)", re.ASCII)
+_TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 
 
 def read_rows(
@@ -21,38 +27,58 @@ def read_rows(
     """The file's rows, about `size` bytes at a time. An empty file gives one block with no rows."""
     layout = checked_layout(layout)
     keep_blank = every_row or layout.keep_empty
-    match layout.format_of(source):
+    match format := layout.format_of(source):
         case "text":
             return _read_text(source, keep_blank, size)
+        case "tsv" | "csv":
+            return _read_table(source, layout, keep_blank, size)
         case "kaldi":
-            return _gather(("id", "text"), _kaldi_records(source, keep_blank, layout.format is None), size)
+            records = _kaldi_records(source, keep_blank, may_be_lexicon=layout.format is None)
         case "lexicon":
-            return _gather(("id", "text"), lexicon_records(read_lines(source), source, keep_blank), size)
+            records = lexicon_records(read_lines(source), source, keep_blank)
         case "fasta":
-            return _gather(("id", "text"), _fasta_records(source), size)
+            records = _fasta_records(source)
         case "pautomac":
-            return _gather(("text",), _pautomac_records(source), size)
-        case _:
-            return read_table(source, layout, keep_blank, size)
+            records = _pautomac_records(source)
+    header = ("text",) if format == "pautomac" else ("id", "text")
+    return (Rows(header, numbers, rows, [row[-1] for row in rows]) for numbers, rows in batches(records, size))
 
 
 def _read_text(source: Source, keep_blank: bool, size: int) -> Iterator[Rows]:
-    found = False
-    for first, lines in read_blocks(source, size):
+    blocks = read_blocks(source, size)
+    for first, lines in chain([next(blocks, (1, []))], blocks):
         numbers: Sequence[int] = range(first, first + len(lines))
         if not keep_blank and not all(filled := [line.strip(WHITESPACE) for line in lines]):
             numbers, lines = list(compress(numbers, filled)), list(compress(lines, filled))
-        if lines:
-            found = True
-            yield Rows(("text",), numbers, list(zip(lines)), lines)
-    if not found:
-        yield Rows(("text",), [], [], [])
+        yield Rows(("text",), numbers, list(zip(lines)), lines)
 
 
-def _gather(header: tuple[str, ...], records: Iterator[Record], size: int) -> Iterator[Rows]:
-    """The text is the last of a record's fields."""
-    for numbers, rows in batches(records, size):
-        yield Rows(header, numbers, rows, [fields[-1] for fields in rows])
+def _read_table(source: Source, layout: Layout, keep_blank: bool, size: int) -> Iterator[Rows]:
+    where, wanted = source_name(source), {"column": 1, **layout.columns}
+    table = open_table(source, list(wanted.items()), layout.format, layout.header, may_stop_short=False)
+    if layout.column is None and len(table.header) > 1:
+        problem = f"has {len(table.header)} columns ({list_columns(table.header)})"
+        raise BornlmError(f"{where} {problem}; pick one with `column`, by its name or number")
+    positions = dict(zip(wanted, table.positions, strict=True))
+    text, counts, group = positions["column"], positions.get("counts"), positions.get("group")
+    if not table.has_header and layout.format is None:
+        check_no_header(table.head, [text], table.format, source)
+    first_counts = [cells[counts] for _, cells in table.head if counts is not None and counts < len(cells)]
+    marks, total = decimal_marks(first_counts, table.delimiter), 0.0
+
+    kept = (row for row in table.rows if keep_blank or row[1][text].strip(WHITESPACE))
+    for numbers, rows in batches(kept, size):
+        weights = groups = None
+        if counts is not None:
+            cells = [row[counts].strip() or ("0" if is_blank(row) else "") for row in rows]
+            values = parse_numbers(cells, marks, numbers, lambda _: "the count", source, signed=False)
+            total += values.sum()
+            if len(rows) > 2 and any(map(_TOTAL.fullmatch, rows[-1])) and isclose(2 * values[-1], total, rel_tol=1e-3):
+                raise error_at(source, numbers[-1], "this row is the total of the counts above it; remove it")
+            weights = (np.log1p(values) if layout.log_counts else values).tolist()
+        if group is not None:  # a row with no key is in a group of its own
+            groups = [row[group].strip() or f"\0{number}" for number, row in zip(numbers, rows, strict=True)]
+        yield Rows(table.header, numbers, rows, [row[text].replace("\n", " ") for row in rows], weights, groups)
 
 
 def _kaldi_records(source: Source, keep_blank: bool, may_be_lexicon: bool) -> Iterator[Record]:

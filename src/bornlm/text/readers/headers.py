@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from unicodedata import normalize
 
 from bornlm.errors import BornlmError, Source, error_at, quote, source_name
-from bornlm.text.readers.cells import Cells, usual_width
+from bornlm.text.readers.cells import usual_width
 from bornlm.text.readers.layout import Column
 from bornlm.text.readers.numbers import NUMBER
+from bornlm.text.readers.rows import Cells
 
 # Used only to word an error.
 _USUAL_NAMES = frozenset(

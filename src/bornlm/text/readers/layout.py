@@ -5,7 +5,7 @@ from numbers import Integral
 from pathlib import PurePath
 from typing import Literal, get_args
 
-from bornlm.errors import BornlmError, Source, source_name
+from bornlm.errors import BornlmError, Source, check_type, source_name
 
 Format = Literal["text", "kaldi", "lexicon", "tsv", "csv", "fasta", "pautomac"]
 TableFormat = Literal["tsv", "csv"]
@@ -81,7 +81,6 @@ class Layout:
         return "tsv" if (self.columns or self.header) and by_name not in TABLES else by_name
 
 
-def checked_layout(layout: object) -> Layout:
-    if not isinstance(layout, Layout | None):
-        raise BornlmError(f'`layout` is a Layout, such as Layout(column="ipa"), not {layout!r:.40}')
+def checked_layout(layout: Layout | None) -> Layout:
+    check_type("`layout`", layout, Layout | None, 'a Layout, such as Layout(column="ipa")')
     return layout or Layout()

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from bornlm.errors import Source, error_at, quote
-from bornlm.text.readers.lines import WHITESPACE
 from bornlm.text.readers.rows import Record
+from bornlm.text.vocabulary import WHITESPACE
 
 _DECIMAL = r"(?:\d*\.\d+(?:[eE][-+]?\d+)?|\d[eE]-\d+)"
 # A pronunciation's probability, which Kaldi may write as 1, and then up to three numbers about silence.
@@ -30,15 +30,13 @@ def lexicon_records(lines: Iterable[str], source: Source, keep_blank: bool) -> I
 def has_lexicon_marks(lines: list[str]) -> bool:
     """Whether lines of an id and its symbols show what only a lexicon has.
 
-    That is CMUdict's comments; or, after words rather than utterance ids, a probability in every line or between tabs.
+    That is CMUdict's comments, or a probability in every line or between tabs. A bare 1 after an utterance id is none.
     """
-    if any(line.startswith(";;;") for line in lines):
-        return True
     entries = list(filter(None, map(_split_entry, lines)))
-    if 2 * sum(bool(re.search(r"[\d_]", entry[1])) for entry in entries) >= len(entries):
-        return False
-    in_every_line = all(entry[2] and float(entry[2].split()[0]) <= 1 for entry in entries)
-    return in_every_line or any(entry[2] and entry[2].endswith("\t") for entry in entries)
+    numbers = [entry[2] for entry in entries if entry[2] and float(entry[2].split()[0]) <= 1]
+    words = 2 * sum(bool(re.search(r"[\d_]", entry[1])) for entry in entries) < len(entries)
+    regular = len(numbers) == len(entries) or any(number.endswith("\t") for number in numbers)
+    return any(line.startswith(";;;") for line in lines) or (regular and (words or "." in "".join(numbers)))
 
 
 def _split_entry(line: str) -> re.Match[str] | None:

@@ -1,7 +1,6 @@
 """From a path or standard input to lines of normalised text."""
 
 import gzip
-import os
 import re
 import sys
 import zlib
@@ -15,8 +14,6 @@ from unicodedata import normalize
 from bornlm.errors import BornlmError, Source, error_at, source_name
 
 BLOCK_BYTES = 1 << 19
-WHITESPACE = " \t\n\r\f\v"
-TOKEN = re.compile(r"\S+", re.ASCII)
 
 
 def split_lines(text: str) -> list[str]:
@@ -31,13 +28,12 @@ def split_lines(text: str) -> list[str]:
 
 def read_lines(source: Source) -> Iterator[str]:
     """The lines of a UTF-8 file, without their ends. "-" is standard input, and a .gz file is unpacked."""
-    source_name(source)  # refuses what is no path now, rather than at the first line
     return chain.from_iterable(lines for _, lines in read_blocks(source))
 
 
 def read_blocks(source: Source, size: int = BLOCK_BYTES) -> Iterator[tuple[int, list[str]]]:
     """Whole lines, about `size` bytes at a time, each block with the number of its first line."""
-    first = 1
+    first, where = 1, source_name(source)
     try:
         with _open(source) as file:
             while data := file.read(size):
@@ -47,16 +43,17 @@ def read_blocks(source: Source, size: int = BLOCK_BYTES) -> Iterator[tuple[int, 
                 yield first, lines
                 first += len(lines)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise BornlmError(f"{source_name(source)}: not a complete gzip file ({error})") from None
+        raise BornlmError(f"{where}: not a complete gzip file ({error})") from None
     except OSError as error:
-        raise BornlmError(f"cannot read {source_name(source)}: {error.strerror or error}") from None
+        raise BornlmError(f"cannot read {where}: {error.strerror or error}") from None
 
 
 def _open(source: Source) -> AbstractContextManager[BinaryIO | gzip.GzipFile]:
-    if os.fspath(source) == "-":
-        return nullcontext(sys.stdin.buffer)
-    path = Path(source)
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+    if str(source) != "-":
+        return gzip.open(source) if Path(source).suffix.lower() == ".gz" else Path(source).open("rb")
+    if sys.stdin is None:
+        raise OSError("it is closed")
+    return nullcontext(sys.stdin.buffer)
 
 
 def _decode(data: bytes, source: Source, first: int) -> str:
@@ -71,6 +68,6 @@ def _decode(data: bytes, source: Source, first: int) -> str:
     if bad >= 0:
         problem = f"byte 0x{data[bad]:02x} is not UTF-8 text; save the file as UTF-8, or unpack it first"
         raise error_at(source, first + data.count(b"\n", 0, bad), problem)
-    if first == 1 and "\n" not in text and "\r" in text.rstrip("\r"):
-        raise error_at(source, 1, "lines end in a bare carriage return; save the file with LF or CRLF")
+    if first == 1 and "\n" not in text:  # then this is the whole file, and its lines may end as on an old Mac
+        text = text.replace("\r", "\n")
     return text if not text or text.endswith("\n") else text + "\n"

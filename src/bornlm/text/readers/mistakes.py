@@ -7,13 +7,12 @@ from itertools import islice
 
 from bornlm.errors import BornlmError, BornlmWarning, quote
 from bornlm.text.markers import drop_markers
-from bornlm.text.readers.cells import SEPARATOR_NAMES, evident_delimiter
+from bornlm.text.readers.cells import DELIMITERS, evident_delimiter
 from bornlm.text.readers.layout import Format
 from bornlm.text.readers.lexicons import has_lexicon_marks
-from bornlm.text.readers.lines import TOKEN
 from bornlm.text.readers.numbers import NUMBER
 from bornlm.text.readers.rows import Rows
-from bornlm.text.vocabulary import Unit, Vocabulary
+from bornlm.text.vocabulary import TOKEN, Unit, Vocabulary
 
 SAMPLE_LINES = 500
 SAMPLE_WIDTH = 5000
@@ -25,18 +24,14 @@ _NUMERAL = re.compile(r"\W?([1-9]\d{0,5}[a-zA-Z]{0,2}|\d+([.,:]\d+)+|\d{1,4}[-/]
 def check_format(rows: Rows, format: Format, unit: Unit | None, vocabulary: Vocabulary | None, where: str) -> None:
     """For a format that was not stated. A stated `unit` is taken at its word, so it gets only a warning."""
     lines = _sample(map(" ".join, rows.fields) if format == "kaldi" else rows.texts)
-    split = [TOKEN.findall(line) for line in lines]
-    if not lines:
-        return
-    if format == "text":
+    split, problem = [TOKEN.findall(line) for line in lines], None
+    if format == "text" and lines:
         problem = _other_format(lines, split, vocabulary) or _unread_ids(split, vocabulary)
     elif format == "kaldi":
         problem = _missing_ids(split, vocabulary) or _more_than_symbols(rows.texts)
-    else:
-        rows_as_lines = ["\t".join(fields) for fields in rows.fields[:SAMPLE_LINES]]
-        mixed = format == "tsv" and 0 < _share(re.fullmatch(r"[01]\.\d+", line) for line in lines) < 1
-        advice = 'some rows have a probability in place of phones; say `format="lexicon"`'
-        problem = advice if mixed and has_lexicon_marks(rows_as_lines) else None
+    elif format == "tsv" and any(re.fullmatch(r"[01]\.\d+", line) for line in lines):
+        lexicon = has_lexicon_marks(["\t".join(fields) for fields in rows.fields[:SAMPLE_LINES]])
+        problem = 'rows have a probability in place of phones; say `format="lexicon"`' if lexicon else None
     if problem:
         message = f'{where}: {problem} (or `format="{format}"` to read it as it is)'
         if unit is None or vocabulary is not None:
@@ -74,13 +69,10 @@ def _other_format(lines: list[str], split: list[list[str]], vocabulary: Vocabula
     delimiter = evident_delimiter(lines)
     if delimiter and len(lines) > (1 if delimiter == "\t" else 4) and not (vocabulary and vocabulary.knows(delimiter)):
         advice = "or drop the first with `ids=True`" if delimiter == "\t" else 'and say `format="csv"`'
-        return f"this looks like a table with {SEPARATOR_NAMES[delimiter]}; pick a column with `column`, {advice}"
-    pairs = [tokens for tokens in split if len(tokens) == 2 and not NUMBER.fullmatch(tokens[0])]
-    if vocabulary is None and len({first for first, _ in pairs}) >= max(10, 0.9 * len(split)):
-        if all(NUMBER.fullmatch(second) for _, second in pairs):
-            return "this looks like words with counts; put a tab between them, and say `column=1` and `counts=2`"
-        if _share(first.casefold() == second for first, second in pairs) > 0.5:
-            return 'this looks like a lexicon of two columns; say `ids=True` and `unit="char"` to model the second'
+        return f"this looks like a table with {DELIMITERS[delimiter]}; pick a column with `column`, {advice}"
+    counted_words = {tokens[0] for tokens in split if len(tokens) == 2 and NUMBER.fullmatch(tokens[1])}
+    if vocabulary is None and sum(not NUMBER.fullmatch(word) for word in counted_words) >= max(10, 0.98 * len(split)):
+        return "this looks like words with counts; put a tab between them, and say `column=1` and `counts=2`"
     return None
 
 
@@ -89,19 +81,16 @@ def _unread_ids(split: list[list[str]], vocabulary: Vocabulary | None) -> str | 
     firsts, rest = [tokens[0] for tokens in split], [token for tokens in split for token in tokens[1:]]
     others = set(rest)
     familiar = _share(map(vocabulary.knows if vocabulary else others.__contains__, firsts))
-    if familiar > 0.15 or len(rest) < len(firsts) / 2 or len(set(firsts)) <= max(1, len(firsts) / 2):
+    if familiar > 0.15 or len(rest) < len(firsts) / 2 or len(set(firsts)) <= max(2, len(firsts) / 2):
         return None
     marked = list(filter(_may_be_id, rest))
     apart = len(marked) <= 0.1 * len(rest) or min(map(len, firsts)) > max(map(len, marked))
-    if _share(map(_may_be_id, firsts)) > 0.95 and apart and (vocabulary or len(firsts) > 2):
+    if _share(map(_may_be_id, firsts)) > 0.95 and apart:
         return f"lines start with what looks like an utterance id, such as {quote(firsts[0])}; say `ids=True`"
     phones = [token for token in rest if not NUMBER.fullmatch(token)]
     short = sum(map(len, phones)) < 2.5 * len(phones) and sum(map(len, firsts)) > 3 * len(firsts)
-    if vocabulary:
-        lexicon = len(firsts) >= 3 and _share(map(vocabulary.knows, phones)) > 0.8
-    else:
-        lexicon = len(firsts) >= 10 and len(rest) > 2 * max(len(firsts), len(set(phones)))
-    if short and lexicon:
+    few = len(firsts) >= 10 and len(rest) > 2 * max(len(firsts), len(set(phones)))
+    if short and (_share(map(vocabulary.knows, phones)) > 0.8 if vocabulary else few):
         return f'lines start with a word or id before their phones, such as {quote(firsts[-1])}; say `format="lexicon"`'
     return None
 
@@ -114,10 +103,8 @@ def _missing_ids(split: list[list[str]], vocabulary: Vocabulary | None) -> str |
     firsts, others = [tokens[0] for tokens in split], {token for tokens in split for token in tokens[1:]}
     if len(firsts) < 3 or (len(set(firsts)) == len(firsts) and all(map(str.isdecimal, firsts))):
         return None
-    if not others and not all(map(_may_be_id, firsts)):
-        return "`ids=True` leaves nothing, as every line is a single field; leave it out"
     symbols = others | set(vocabulary.symbols if vocabulary else ())
-    if _share(first in symbols for first in firsts) > 0.6:
+    if _share(first in symbols if others else not _may_be_id(first) for first in firsts) > 0.6:
         return f"`ids=True` would drop first fields such as {quote(firsts[0])}, which look like symbols; leave it out"
     return None
 

@@ -1,13 +1,12 @@
 """The numbers in a column of counts or costs, with a decimal point or a decimal comma."""
 
-import math
 import re
 from collections.abc import Callable, Sequence
+from itertools import repeat
 
 import numpy as np
-from numpy import ndarray as Array
 
-from bornlm.errors import BornlmError, quote
+from bornlm.errors import Source, error_at, quote
 
 NUMBER = re.compile(r"\s*[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?\s*")
 
@@ -20,20 +19,19 @@ def decimal_marks(cells: Sequence[str], delimiter: str) -> set[str]:
     return {mark for mark in ".," if mark in clear} or {"," if delimiter == ";" else "."}
 
 
-def parse_numbers(cells: Sequence[str], marks: set[str], name: Callable[[int], str], signed: bool = True) -> Array:
-    """Finite numbers. `name(i)` says where cell i is and what it means, for a message."""
+def parse_numbers(
+    cells: list[str], marks: set[str], lines: list[int], name: Callable[[int], str], source: Source, signed: bool = True
+) -> np.ndarray:
+    """Finite numbers. For a message, cell i is on `lines[i]`, and `name(i)` says what it means."""
     try:
-        values = np.fromiter(map(float, cells), float, len(cells)) if "." in marks else None
+        values = np.fromiter(map(float, cells) if "." in marks else map(_parse, cells, repeat(marks)), float)
     except ValueError:
-        values = None
-    if values is None:
-        values = np.array([_parse(cell, marks) for cell in cells], float)
+        values = np.fromiter(map(_parse, cells, repeat(marks)), float)
     for row in np.flatnonzero(~np.isfinite(values) | ((values < 0) & (not signed)))[:1]:
-        cell = cells[row].strip()
-        if _MAYBE_THOUSANDS.fullmatch(cell) and math.isnan(values[row]):
-            raise BornlmError(f"{name(row)} is {quote(cell)}, which is ambiguous; write no thousands separator")
-        problem = "which is negative" if values[row] < 0 and not signed else "not a finite number"
-        raise BornlmError(f"{name(row)} is {quote(cell)}, {problem}" if cell else f"{name(row)} is missing")
+        cell, problem = cells[row].strip(), "which is negative" if -np.inf < values[row] < 0 else "not a finite number"
+        if _MAYBE_THOUSANDS.fullmatch(cell) and np.isnan(values[row]):
+            problem = "which is ambiguous; write no thousands separator"
+        raise error_at(source, lines[row], f"{name(row)} is " + (f"{quote(cell)}, {problem}" if cell else "missing"))
     return values
 
 
@@ -41,5 +39,5 @@ def _parse(cell: str, marks: set[str]) -> float:
     cell = cell.replace("\N{MINUS SIGN}", "-")
     thousands = _MAYBE_THOUSANDS.fullmatch(cell)
     if not NUMBER.fullmatch(cell) or (thousands and thousands[1] not in marks):
-        return math.nan
+        return np.nan
     return float(cell.replace(",", "."))

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-Fields = tuple[str, ...]
-
 # The number of the line on which a row starts, and its fields.
 Record = tuple[int, Sequence[str]]
+Cells = tuple[int, list[str]]  # the same for a table
 
 
 @dataclass(frozen=True)
@@ -15,16 +14,16 @@ class Rows:
 
     header: tuple[str, ...]
     line_numbers: Sequence[int]
-    fields: list[Fields]
+    fields: list[tuple[str, ...]]
     texts: list[str]
     weights: list[float] | None = None
     groups: list[str] | None = None
 
 
-def batches(records: Iterable[Record], size: int) -> Iterator[tuple[list[int], list[Fields]]]:
+def batches(records: Iterable[Record], size: int) -> Iterator[tuple[list[int], list[tuple[str, ...]]]]:
     """The records' line numbers and fields, about `size` characters at a time. No records give one empty batch."""
     numbers: list[int] = []
-    rows: list[Fields] = []
+    rows: list[tuple[str, ...]] = []
     total = 0
     for number, fields in records:
         if total >= size:

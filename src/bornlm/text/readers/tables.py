@@ -6,18 +6,12 @@ from dataclasses import dataclass
 from itertools import chain, dropwhile, islice, tee
 
 from bornlm.errors import BornlmError, Source, error_at, source_name
-from bornlm.text.readers.cells import (
-    SEPARATOR_NAMES,
-    Cells,
-    csv_cells,
-    csv_delimiter,
-    evident_delimiter,
-    tsv_cells,
-    usual_width,
-)
+from bornlm.text.readers.cells import DELIMITERS, csv_cells, csv_delimiter, evident_delimiter, tsv_cells, usual_width
 from bornlm.text.readers.headers import find_column, find_header, has_names
 from bornlm.text.readers.layout import TABLES, Column, checked_column, format_by_name
-from bornlm.text.readers.lines import WHITESPACE, read_lines
+from bornlm.text.readers.lines import read_lines
+from bornlm.text.readers.rows import Cells
+from bornlm.text.vocabulary import WHITESPACE
 
 # The separator, the header and the width are settled on this many rows.
 HEAD = 200
@@ -95,8 +89,8 @@ def _choose_format(start: list[str], columns: list[Column], stated: str | None, 
         return "tsv", "\t"
     if any(column != 1 and not has_names(start, [str(column)]) for column in columns):
         return "csv", csv_delimiter(start, source)
-    problem = f"its columns seem to be separated by {SEPARATOR_NAMES[delimiter]}, not tabs"
-    raise BornlmError(f'{source_name(source)}: {problem}; say `format="csv"`, or `format="tsv"` if it has one column')
+    problem = f"its columns seem to be separated by {DELIMITERS[delimiter]}, not tabs"
+    raise BornlmError(f'{source_name(source)}: {problem}; say `format="csv"` (or `format="tsv"` to insist)')
 
 
 def _fit(rows: Iterator[Cells], width: int, needed: int, source: Source) -> Iterator[Cells]:
