@@ -100,6 +100,16 @@ def test_a_kill_within_an_epoch_loses_one_step_and_changes_nothing(every_step, t
     assert saved_bytes(resumed, tmp_path) == saved_bytes(whole, tmp_path)
 
 
+@pytest.mark.parametrize(("first", "second"), [("numba", "torch"), ("torch", "numba")])
+def test_a_run_can_go_on_with_the_other_back_end(every_step, tmp_path, first, second):
+    pytest.importorskip("torch")
+    options = {"unit": "char", "memory": 3, "epochs": 1, "batch_tokens": 400}
+    with after_step(6, kill), pytest.raises(Killed):
+        bornlm.train(LONG, LONG, **options, backend=first, checkpoint=tmp_path / "saved")
+    resumed = bornlm.train(LONG, LONG, **options, backend=second, checkpoint=tmp_path / "saved", resume=True)
+    assert resumed.logprob(LONG) == pytest.approx(bornlm.train(LONG, LONG, **options).logprob(LONG), rel=1e-4)
+
+
 def test_the_wait_between_checkpoints_stays_under_a_minute(monkeypatch, tmp_path):
     """On a clock by which a step takes ten seconds, and writing takes three."""
     now, written, write = [0], [0], storage.write

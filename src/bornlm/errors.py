@@ -22,7 +22,8 @@ class BornlmWarning(UserWarning):
 def whole_number(name: str, value: object, least: int, most: int = 2**63 - 1) -> int:
     if not isinstance(value, Integral) or not least <= int(value) <= most:
         limits = f"of at least {least}" if most == 2**63 - 1 else f"from {least} to {most:,}"
-        raise BornlmError(f"{name} must be a whole number {limits}, not {value!r}")
+        subject = f"`{name}`" if name.isidentifier() else name  # an argument, or a description
+        raise BornlmError(f"{subject} must be a whole number {limits}, not {value!r}")
     return int(value)
 
 

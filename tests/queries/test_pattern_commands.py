@@ -76,10 +76,10 @@ def test_stats_says_when_it_lists_only_some_pairs(command, table, monkeypatch):
     [
         (["prob", "m", "NN"], 'no symbol "NN"'),
         (["prob", "m", "<N>", "--classes", "none.txt"], "cannot read none.txt"),
-        (["best", "m", "PRP$", "-k", 0], "k must be"),
+        (["best", "m", "PRP$", "-k", 0], "-k must be"),
         (["fill", "m", "PRP$"], "no gap"),
         (["sample", "m", "--invert"], "need --pattern"),
-        (["stats", "m", "--max-length", -1], "max_length must be"),
+        (["stats", "m", "--max-length", -1], "--max-length must be"),
         (["stats", "m", "pairs", "--among", "PRP$ NN"], 'no symbol "NN"'),
         (["stats", "m", "symbols", "--among", "PRP$"], "only to the table of pairs"),
     ],

@@ -56,7 +56,7 @@ def check_settings(settings: Any, in_any_family: Container[str] = ()) -> None:
 def _checked(option: Setting, value: Any) -> Any:
     kind = get_args(option.type)[0] if get_origin(option.type) in (Union, UnionType) else option.type
     if kind is int:
-        return whole_number(f"`{option.name}`", value, option.least, option.most)
+        return whole_number(option.name, value, option.least, option.most)
     if kind is bool or get_origin(kind) is Literal:
         choices = get_args(kind) or (True, False)
         if value not in choices:
