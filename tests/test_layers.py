@@ -7,7 +7,7 @@ PACKAGE = Path(__file__).parents[1] / "src/bornlm"
 
 # Each imports only from those before it.
 LAYERS = [
-    *("errors", "notes", "interrupts", "replacing", "free_memory", "extras"),
+    *("errors", "arrays", "notes", "interrupts", "replacing", "free_memory", "extras"),
     *("compute", "text", "storage", "fitting", "instrument", "appendix"),
     *("acceptors", "inference", "queries"),
     *("model", "training", "nn", "rewrite", "speech"),

@@ -39,6 +39,14 @@ def check_type(name: str, value: object, kind: Any, description: str) -> None:
         raise BornlmError(f"{name} must be {description}, not {type(value).__name__}")
 
 
+def as_list(name: str, items: Any, description: str) -> list[Any]:
+    try:
+        iterator = iter(items)
+    except TypeError:
+        raise BornlmError(f"{name} must be {description}, not {type(items).__name__}") from None
+    return list(iterator)
+
+
 def source_name(source: Source) -> str:
     if not isinstance(source, str | os.PathLike) or re.search(_NOT_IN_PATHS, str(source)):
         raise BornlmError(f'expected the path of a file, or "-" for standard input, not {source!r:.40}')

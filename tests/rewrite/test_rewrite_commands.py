@@ -89,6 +89,8 @@ def test_eval_counts_refusals_copies_and_the_inexpressible(run):
         "exact_match_without_copies": 2 / 4,
         "inexpressible": 1,
         "exact_match_expressible": 2 / 4,
+        "sources": 3,
+        "exact_match_by_source": 2 / 3,
     }
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from bornlm import BornlmError, BornlmWarning, rewrite
 from bornlm.fitting import checkpoint
-from bornlm.rewrite.routed.learner import CorpusShape, Recipe, RoutedLearner, RoutedSize
+from bornlm.rewrite.routed.learner import CorpusShape, Hyperparameters, RoutedLearner, RoutedSize
 from bornlm.rewrite.routed.model import RoutedTransducer
 from bornlm.rewrite.routed.routes import RouteWeights, committee
 from bornlm.rewrite.sentences import EncodedPairs
@@ -16,12 +16,13 @@ from bornlm.text import Vocabulary
 
 SHAPE = CorpusShape(np.array([0, 1, 0, 2]), target_words=3, longest_source=3, steps=4)
 PAIRS = EncodedPairs(np.int32([[1, 2, 3], [3, 3, 0], [2, 0, 0]]), np.int32([[2, 1, 1, 0], [1, 0, 0, 0], [2, 2, 0, 0]]))
+WHOLE = {"source_unit": "token", "target_unit": "token"}
 SIZES = [RoutedSize(1, 1), RoutedSize(3, 2), RoutedSize(2, 2, feedback=4)]
 
 
 def random_learner(size, dropout=0.0, seed=1):
     learner, random = (
-        RoutedLearner(SHAPE, size, Recipe(dropout=dropout, word_dropout=dropout), [0]),
+        RoutedLearner(SHAPE, size, Hyperparameters(dropout=dropout, word_dropout=dropout), [0]),
         np.random.default_rng(seed),
     )
     for values in learner.values.values():
@@ -202,8 +203,8 @@ def test_an_interrupted_run_resumes_to_the_same_model(stop, tmp_path, monkeypatc
         ([([1], "b")], {}, "a str or a list of str"),
         ([("a </s> b", "b")], {}, "reserved"),
         ([("a " * 101, "b")], {}, "101 words, and the routed family handles up to 100"),
-        ([(f"a{i}", f"b{i}") for i in range(8000)], {}, "the limit is 100,000,000"),
-        ([(f"a{i}", f"b{i}") for i in range(501)], {"family": "paper"}, "handles up to 2,000"),
+        ([(f"a{i}", f"b{i}") for i in range(8000)], WHOLE, "the limit is 100,000,000"),
+        ([(f"a{i}", f"b{i}") for i in range(501)], WHOLE | {"family": "paper"}, "handles up to 2,000"),
         ([("a", "b")], {"dev": [("c", "b")]}, "every dev pair"),
         ([("a", "b")], {"extra_states": 0}, '`extra_states` is an option of `family="paper"`'),
         ([("a", "b")], {"routes": 0}, "`routes` must be"),

@@ -84,7 +84,7 @@ def test_the_space_is_spelled_as_the_ngram_does(tmp_path, word, given):
     [
         (" ab", "a b <unk>", 1, None, "no word for the model's space"),
         (" a_", "a _ <unk>", 1, None, "no word for the model's space"),
-        (" ab", "a b | _", 1, None, "choose with --ngram-space"),
+        (" ab", "a b | _", 1, None, "choose with `space`"),
         (" ab", "a b |", 1, "a", "also one of the model's symbols"),
         ("abc", "a b c", 1, "|", "this one does not"),
         ("abc", "A B C <unk>", 1, None, 'other symbols: it lacks the model\'s "a"'),

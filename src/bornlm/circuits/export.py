@@ -16,7 +16,7 @@ from bornlm.extras import require
 from bornlm.model import LanguageModel
 from bornlm.model_kinds import Model, wrong_kind
 from bornlm.rewrite import PaperTransducer
-from bornlm.rewrite.sentences import Sentence, words_of
+from bornlm.rewrite.sentences import Sentence, text_of, words_of
 from bornlm.text import END
 
 STEPS = 8
@@ -114,7 +114,8 @@ def _transducer(model: PaperTransducer, source: Sentence | None) -> ExportedCirc
             raise BornlmError("the source's amplitudes cancel, and leave no state to prepare")
         result.reset(word)
         result.append(synthesise(padded(state[:, None], 1 << qubits, 1), "prepare"), word)
-        description += f"The gate prepare makes the state of {_literal(' '.join(words_of(source)))}.\n"
+        text = text_of(words_of(source, model.source.unit), model.source.unit)
+        description += f"The gate prepare makes the state of {_literal(text)}.\n"
     result.append(synthesise(padded(model.unitary, 1 << qubits, 1 << qubits), "evolve"), word)
     if source is not None:
         result.add_register(qiskit.ClassicalRegister(qubits, "reading"))

@@ -16,7 +16,7 @@ from bornlm.text.readers.layout import TableFormat
 from bornlm.text.readers.pairs import read_pairs
 
 if TYPE_CHECKING:
-    from bornlm.rewrite import Result, Transducer
+    from bornlm.rewrite import RewriteResult, Transducer
 
 app = Typer(help="Rewrite sentences with a transducer that is trained on pairs.", rich_markup_mode=None)
 
@@ -165,7 +165,7 @@ def _load(path: str, backwards: bool) -> "Transducer":
     return model.reversed()
 
 
-def _print_outputs(results: Sequence["Result"], ids: list[str] | None, confidence: bool) -> None:
+def _print_outputs(results: Sequence["RewriteResult"], ids: list[str] | None, confidence: bool) -> None:
     lines = [
         f"{result.text}\t{result.outputs[0].confidence:.6f}" if confidence and result.outputs else result.text
         for result in results
@@ -173,7 +173,7 @@ def _print_outputs(results: Sequence["Result"], ids: list[str] | None, confidenc
     print_lines(lines if ids is None else [f"{name} {line}".rstrip() for name, line in zip(ids, lines, strict=True)])
 
 
-def _print_table(results: Sequence["Result"], labels: list[str]) -> None:
+def _print_table(results: Sequence["RewriteResult"], labels: list[str]) -> None:
     rows = [
         (label, str(rank), *output)
         for label, result in zip(labels, results, strict=True)

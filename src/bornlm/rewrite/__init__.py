@@ -8,18 +8,18 @@ from bornlm.rewrite.loading import load
 from bornlm.rewrite.paper.model import PaperTransducer
 from bornlm.rewrite.paper.preparation import Preparation
 from bornlm.rewrite.routed.model import RoutedTransducer
-from bornlm.rewrite.transducer import Output, Result, Transducer
+from bornlm.rewrite.transducer import Hypothesis, RewriteResult, Transducer
 from bornlm.text.readers.pairs import read_pairs
 
 if TYPE_CHECKING:
     from bornlm.rewrite.trainer import train
 
 __all__ = [
+    "Hypothesis",
     "MatchReport",
-    "Output",
     "PaperTransducer",
     "Preparation",
-    "Result",
+    "RewriteResult",
     "RoutedTransducer",
     "Transducer",
     "generate",

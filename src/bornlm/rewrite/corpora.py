@@ -9,7 +9,7 @@ from itertools import permutations, product
 
 import numpy as np
 
-from bornlm.errors import BornlmError, whole_number
+from bornlm.errors import BornlmError, as_list, whole_number
 
 Pairs = list[tuple[str, str]]
 
@@ -68,13 +68,14 @@ GRAMMARS: dict[str, Callable[[], Iterator[tuple[str, str]]]] = {
 
 def generate(name: str) -> Pairs:
     """Every pair of a grammar, in a fixed order."""
-    if name not in GRAMMARS:
+    if not isinstance(name, str) or name not in GRAMMARS:
         raise BornlmError(f"the corpus is one of {', '.join(GRAMMARS)}, not {name!r}")
     return list(GRAMMARS[name]())
 
 
 def split(pairs: Pairs, size: int, seed: int = 0) -> tuple[Pairs, Pairs]:
     """`size` pairs drawn at random to train on, and the rest."""
+    pairs = as_list("`pairs`", pairs, "a list of pairs")
     whole_number("the number of training pairs", size, 1, len(pairs))
-    order = np.random.default_rng(whole_number("seed", seed, 0)).permutation(len(pairs))
+    order = np.random.default_rng(whole_number("`seed`", seed, 0)).permutation(len(pairs))
     return [pairs[index] for index in order[:size]], [pairs[index] for index in order[size:]]

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bornlm.rewrite.sentences import Words
+from bornlm.rewrite.sentences import Words, text_of
+from bornlm.text.vocabulary import Unit
 
 
 class MatchReport(NamedTuple):
@@ -18,15 +19,23 @@ class MatchReport(NamedTuple):
     exact_match_without_copies: float | None
     inexpressible: int  # pairs whose target the model could not output, however it was trained
     exact_match_expressible: float | None
+    sources: int  # distinct ones
+    exact_match_by_source: float  # of those; a source with several targets is right with any of them
 
     def summary(self) -> dict[str, float]:
         return {name: value for name, value in self._asdict().items() if value is not None}
 
 
-def tally(pairs: Sequence[tuple[Words, Words]], outputs: Sequence[str | None], expressible: list[bool]) -> MatchReport:
+def tally(
+    pairs: Sequence[tuple[Words, Words]], outputs: Sequence[str | None], expressible: list[bool], target_unit: Unit
+) -> MatchReport:
     """An output of None is a refusal."""
-    right = np.array([output == " ".join(target) for (_, target), output in zip(pairs, outputs, strict=True)])
+    right = np.array(
+        [output == text_of(target, target_unit) for (_, target), output in zip(pairs, outputs, strict=True)]
+    )
     changed = [target not in (source, source[1:], source[:-1]) for source, target in pairs]
+    sources = {source for source, _ in pairs}
+    right_sources = {source for (source, _), is_right in zip(pairs, right, strict=True) if is_right}
     return MatchReport(
         exact_match=float(right.mean()),
         pairs=len(pairs),
@@ -35,4 +44,6 @@ def tally(pairs: Sequence[tuple[Words, Words]], outputs: Sequence[str | None], e
         exact_match_without_copies=float(right[changed].mean()) if any(changed) else None,
         inexpressible=expressible.count(False),
         exact_match_expressible=float(right[expressible].mean()) if any(expressible) else None,
+        sources=len(sources),
+        exact_match_by_source=len(right_sources) / len(sources),
     )

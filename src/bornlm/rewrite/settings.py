@@ -5,6 +5,7 @@ from typing import Literal
 
 from bornlm.fitting.settings import check_settings, setting
 from bornlm.rewrite.paper.preparation import Preparation
+from bornlm.text.vocabulary import Unit
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,8 @@ class TransducerSettings:
     """Each is a keyword of `rewrite.train` and a flag of the command. None leaves the choice to the family."""
 
     family: Literal["routed", "paper"] = setting("routed", "Our read-out, or Chen's.")
+    source_unit: Unit | None = setting(None, "A source's symbols: its words, or its characters. [default: token]")
+    target_unit: Unit | None = setting(None, "A target's symbols, likewise. [default: token]")
     routes: int | None = setting(None, "the routes. [default: by the fit]", family="routed", most=256, metavar="T")
     channels: int | None = setting(None, "the channels. [default: by the fit]", family="routed", most=32, metavar="A")
     feedback: int | None = setting(

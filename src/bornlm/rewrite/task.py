@@ -5,7 +5,7 @@ from typing import NamedTuple
 from bornlm.errors import BornlmError, quote
 from bornlm.fitting.checkpoint import Checkpoint
 from bornlm.fitting.progress import Progress
-from bornlm.rewrite.sentences import Words, known_words
+from bornlm.rewrite.sentences import NOUNS, Words, known_words, text_of
 from bornlm.rewrite.settings import TransducerSettings
 from bornlm.rewrite.transducer import Transducer
 from bornlm.text import Vocabulary
@@ -13,7 +13,7 @@ from bornlm.text import Vocabulary
 WordPairs = list[tuple[Words, Words]]
 
 
-class Task(NamedTuple):
+class TrainingTask(NamedTuple):
     pairs: WordPairs
     dev: WordPairs | None
     source: Vocabulary
@@ -24,9 +24,10 @@ class Task(NamedTuple):
 
     def check_lengths(self, longest: int, whose: str) -> None:
         for number, pair in enumerate(self.pairs, 1):
-            if len(words := max(pair, key=len)) > longest:
-                sentence = f"{quote(' '.join(words))} has {len(words)} words"
-                raise BornlmError(f"pair {number}: {sentence}, and {whose} handles up to {longest}")
+            for words, unit in zip(pair, (self.source.unit, self.target.unit), strict=True):
+                if len(words) > longest:
+                    sentence = f"{quote(text_of(words, unit))} has {len(words)} {NOUNS[unit]}s"
+                    raise BornlmError(f"pair {number}: {sentence}, and {whose} handles up to {longest}")
 
     def usable_dev(self, longest_source: int, longest_target: int) -> WordPairs:
         """The dev pairs to which the model can give a loss."""
@@ -47,6 +48,6 @@ class Task(NamedTuple):
 def exact_match(model: Transducer, pairs: WordPairs, most: int = 2000) -> float:
     """On an even sample of the pairs. A source that has several targets is right with any of them."""
     sources = [source for source, _ in pairs[:: -(-len(pairs) // most)]]
-    wanted = set(pairs)
-    outputs = [tuple(result.text.split(" ")) for result in model.best(sources)]
+    wanted = {(source, text_of(target, model.target.unit)) for source, target in pairs}
+    outputs = [result.text for result in model.best(sources)]
     return sum(pair in wanted for pair in zip(sources, outputs, strict=True)) / len(sources)

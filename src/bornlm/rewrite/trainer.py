@@ -13,9 +13,9 @@ from bornlm.fitting.progress import Progress
 from bornlm.fitting.settings import with_keywords_of
 from bornlm.rewrite.paper.training import train_paper
 from bornlm.rewrite.routed.training import train_routed
-from bornlm.rewrite.sentences import Pair, vocabulary_of, word_pairs
+from bornlm.rewrite.sentences import NOUNS, Pair, check_segmented, vocabulary_of, word_pairs
 from bornlm.rewrite.settings import TransducerSettings
-from bornlm.rewrite.task import Task
+from bornlm.rewrite.task import TrainingTask
 from bornlm.rewrite.transducer import Transducer
 
 
@@ -41,14 +41,20 @@ def train(
     after a NaN late in training, with `training["diverged"]`.
     """
     settings = TransducerSettings(**options)
-    checked, held_out = word_pairs(pairs), None if dev is None else word_pairs(dev)
+    units = settings.source_unit or "token", settings.target_unit or "token"
+    checked, held_out = word_pairs(pairs, *units), None if dev is None else word_pairs(dev, *units)
+    sources, targets = zip(*checked, strict=True)
+    for side, sentences, unit in (("source", sources, settings.source_unit), ("target", targets, settings.target_unit)):
+        if unit is None:
+            check_segmented(sentences, side, len(set(sources)))
     fingerprint = 0 if checkpoint is None else storage.checksum(repr((settings, checked, held_out)), {})
     saving = checkpoint_at(checkpoint, fingerprint, resume)
-    source, target = map(vocabulary_of, zip(*checked, strict=True))
+    source, target = map(vocabulary_of, (sources, targets), units)
     shown = Progress(progress, "error" if settings.family == "paper" else "perplexity")
-    task = Task(checked, held_out, source, target, settings, saving, shown)
+    task = TrainingTask(checked, held_out, source, target, settings, saving, shown)
     shown.note(
-        f"Read {len(checked):,} pairs, with {len(source.symbols):,} source and {len(target.symbols):,} target words."
+        f"Read {len(checked):,} pairs, with {len(source.symbols):,} source {NOUNS[source.unit]}s "
+        f"and {len(target.symbols):,} target {NOUNS[target.unit]}s."
     )
     # On products as small as a miniature grammar's, BLAS's threads cost more than they give.
     with threadpool_limits(1 if len(source) + len(target) < 150 else None, "blas"):

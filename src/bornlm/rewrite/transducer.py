@@ -7,24 +7,24 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 from bornlm import storage
-from bornlm.errors import BornlmError, quote, whole_number
+from bornlm.errors import BornlmError, as_list, check_type, quote, whole_number
 from bornlm.rewrite.evaluation import MatchReport, tally
-from bornlm.rewrite.sentences import Pair, Sentence, Words, known_words, word_pairs, words_of
+from bornlm.rewrite.sentences import NOUNS, Pair, Sentence, Words, known_words, word_pairs, words_of
 from bornlm.text import Vocabulary
 
 KIND = "sentence transducer"
 MOST_OUTPUTS = 1000
 
 
-class Output(NamedTuple):
+class Hypothesis(NamedTuple):
     text: str
-    confidence: float  # from 0 to 1: the probability (routed), or Chen's overlap score (paper)
+    confidence: float  # from 0 to 1: Chen's overlap score (paper), or the probability, less for an odd source (routed)
 
 
-class Result(NamedTuple):
+class RewriteResult(NamedTuple):
     """A sentence's outputs, the best first; or none, and the reason."""
 
-    outputs: tuple[Output, ...]
+    outputs: tuple[Hypothesis, ...]
     refusal: str | None = None
 
     @property
@@ -40,6 +40,11 @@ class Transducer(ABC):
     target: Vocabulary
     training: dict[str, Any]
 
+    def __post_init__(self) -> None:
+        check_type("`source`", self.source, Vocabulary, "a Vocabulary")
+        check_type("`target`", self.target, Vocabulary, "a Vocabulary")
+        check_type("`training`", self.training, dict, "a dict")
+
     def __repr__(self) -> str:
         return f"<{self.family} transducer from {len(self.source_ids)} words to {len(self.target_ids)}>"
 
@@ -51,12 +56,13 @@ class Transducer(ABC):
     def target_ids(self) -> dict[str, int]:
         return known_words(self.target)
 
-    def best(self, sentences: Iterable[Sentence], k: int = 1) -> list[Result]:
+    def best(self, sentences: Iterable[Sentence], k: int = 1) -> list[RewriteResult]:
         """Up to k outputs for each sentence. A blank sentence has none, and is not refused."""
         k = whole_number("the number of outputs", k, 1, MOST_OUTPUTS)
         if isinstance(sentences, str):
             raise BornlmError("give a list of sentences, not one string")
-        return self._best(list(map(words_of, sentences)), k)
+        sentences = as_list("`sentences`", sentences, "a list of sentences")
+        return self._best([words_of(sentence, self.source.unit) for sentence in sentences], k)
 
     def apply(self, sentences: Iterable[Sentence]) -> list[str]:
         """The best output of each sentence. A refusal raises; `best` reports it instead."""
@@ -67,29 +73,30 @@ class Transducer(ABC):
         return [result.text for result in results]
 
     def evaluate(self, pairs: Iterable[Pair]) -> MatchReport:
-        checked = word_pairs(pairs)
+        checked = word_pairs(pairs, self.source.unit, self.target.unit)
         results = self._best([source for source, _ in checked], 1)
         outputs = [None if result.refusal else result.text for result in results]
-        return tally(checked, outputs, [self._can_output(target) for _, target in checked])
+        return tally(checked, outputs, [self._can_output(target) for _, target in checked], self.target.unit)
 
     def save(self, path: storage.PathLike) -> None:
         header, arrays = self._contents()
         vocabularies = {"source": asdict(self.source), "target": asdict(self.target)}
         storage.write(path, KIND, {"family": self.family, **vocabularies, "training": self.training, **header}, arrays)
 
-    def _best(self, sentences: Sequence[Words], k: int) -> list[Result]:
-        results = {words: Result((), self._refusal(words)) for words in dict.fromkeys(sentences)}
+    def _best(self, sentences: Sequence[Words], k: int) -> list[RewriteResult]:
+        results = {words: RewriteResult((), self._refusal(words)) for words in dict.fromkeys(sentences)}
         if accepted := [words for words, result in results.items() if words and not result.refusal]:
             results.update(zip(accepted, self._decode(accepted, k), strict=True))
         return [results[words] for words in sentences]
 
     def _refusal(self, words: Words) -> str | None:
+        noun = NOUNS[self.source.unit]
         if not all(map(self.source_ids.__contains__, words)):
             unknown = list(dict.fromkeys(word for word in words if word not in self.source_ids))
             listing = ", ".join(map(quote, unknown[:5])) + ", ..." * (len(unknown) > 5)
-            return f"training never saw the source word{'s' * (len(unknown) > 1)} {listing}"
+            return f"training never saw the source {noun}{'s' * (len(unknown) > 1)} {listing}"
         if len(words) > self.longest_source:
-            return f"the sentence has {len(words)} words, and this model handles up to {self.longest_source}"
+            return f"the sentence has {len(words)} {noun}s, and this model handles up to {self.longest_source}"
         return None
 
     @property
@@ -97,7 +104,7 @@ class Transducer(ABC):
     def longest_source(self) -> int: ...
 
     @abstractmethod
-    def _decode(self, sentences: Sequence[Words], k: int) -> list[Result]: ...
+    def _decode(self, sentences: Sequence[Words], k: int) -> list[RewriteResult]: ...
 
     @abstractmethod
     def _can_output(self, words: Words) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from unicodedata import normalize
 
-from bornlm.errors import BornlmError, check_type, quote
+from bornlm.errors import BornlmError, as_list, check_type, quote
 from bornlm.text import Vocabulary
 
 USUAL_SEPARATOR = "|"
@@ -118,11 +118,11 @@ class TokenSpeller:
 
 
 def _checked(tokens: Iterable[str], separator: str | None) -> list[str]:
-    check_type("`tokens`", tokens, Iterable, "a list of str")
+    listed = as_list("`tokens`", tokens, "a list of str")
     check_type("`separator`", separator, str | None, "a str or None")
     if separator == "":
         raise BornlmError("`separator` is empty; give the token between words, or None if there is none")
-    if isinstance(tokens, dict | set | frozenset) or not (listed := list(tokens)):
+    if isinstance(tokens, dict | set | frozenset) or not listed:
         raise BornlmError("`tokens` must be a list of the acoustic model's tokens, in the order of their indices")
     for token in listed:
         check_type("each of `tokens`", token, str, "a str")

@@ -7,7 +7,7 @@ from itertools import pairwise, repeat
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.errors import BornlmError, quote
+from bornlm.errors import BornlmError, check_type, quote
 from bornlm.extras import require
 from bornlm.speech.nbest import NBest
 from bornlm.speech.rescoring import ScoredLists
@@ -22,7 +22,15 @@ class ErrorMeasure:
     symbol_map: Mapping[str, str] = field(default_factory=dict)
     characters: bool = False
 
+    def __post_init__(self) -> None:
+        check_type("`symbol_map`", self.symbol_map, Mapping, "a mapping from symbols to symbols")
+        for target in self.symbol_map.values():
+            check_type("each value of `symbol_map`", target, str | None, "a str")
+        check_type("`characters`", self.characters, int | np.bool_, "True or False")
+
     def split(self, text: str) -> list[str]:
+        if not isinstance(text, str):
+            raise BornlmError(f"`text` must be a str, not {type(text).__name__}")
         if "s>" in text:
             text = drop_markers(text)
             check_no_markers(text, quote(text))
@@ -33,9 +41,13 @@ class ErrorMeasure:
 
     def references(self, lists: NBest, references: Mapping[str, str]) -> list[list[str]]:
         """The reference of each utterance, split."""
+        check_type("`lists`", lists, NBest, "an NBest")
+        check_type("`references`", references, Mapping, "a mapping from ids to texts, as read_references gives")
         if missing := [utterance for utterance in lists.utterances if utterance not in references]:
             others = f" and {len(missing) - 1:,} more" * (len(missing) > 1)
             raise BornlmError(f"there is no reference for {missing[0]}{others} of {lists.name}")
+        for utterance in lists.utterances:
+            check_type(f"the reference for {utterance}", references[utterance], str, "a str")
         texts = (references[utterance].replace("\n", " ") + "\n" for utterance in lists.utterances)
         return list(map(self.split, split_lines("".join(texts))))
 
@@ -43,13 +55,18 @@ class ErrorMeasure:
         """The edit distance of every hypothesis, by jiwer's own engine, without the alignments that slow jiwer."""
         distance = require("rapidfuzz.distance.Levenshtein", "speech").distance
         errors: list[int] = []
-        spans = pairwise(lists.offsets.tolist())
-        for reference, (start, stop) in zip(self.references(lists, references), spans, strict=True):
+        truths = self.references(lists, references)
+        for reference, (start, stop) in zip(truths, pairwise(lists.offsets.tolist()), strict=True):
             errors += map(distance, repeat(reference), map(self.split, lists.texts[start:stop]))
         return np.array(errors)
 
 
 WORDS = ErrorMeasure()
+
+
+def check_measurable(scored: ScoredLists, measure: ErrorMeasure) -> None:
+    check_type("`scored`", scored, ScoredLists, "the result of score_lists")
+    check_type("`measure`", measure, ErrorMeasure, "an ErrorMeasure")
 
 
 @dataclass(frozen=True)
@@ -74,6 +91,7 @@ def error_report(
     measure: ErrorMeasure = WORDS,
 ) -> ErrorReport:
     """As in jiwer, if every reference is empty then a rate is the number of insertions."""
+    check_measurable(scored, measure)
     jiwer, lists = require("jiwer", "speech"), scored.lists
     truths, errors = measure.references(lists, references), measure.errors(lists, references)
     chosen = scored.choose(weight, penalty)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, check_type, finite_number, source_name
 from bornlm.model import LanguageModel, Sequences, encode
 from bornlm.model.evaluation import Evaluation, sequence_totals
 from bornlm.speech.ngram import Ngram, load_ngram
@@ -23,7 +23,9 @@ class Mixture:
     weight: float
 
     def __post_init__(self) -> None:
-        if not 0 <= self.weight <= 1:
+        check_type("`model`", self.model, LanguageModel, "a language model")
+        check_type("`ngram`", self.ngram, Ngram, "an n-gram that `mix` has read")
+        if not 0 <= finite_number("`weight`", self.weight) <= 1:
             raise BornlmError(f"the model's weight in a mixture must be from 0 to 1, not {self.weight}")
 
     @property
@@ -71,6 +73,9 @@ def mix(
     """
     if (weight is None) == (dev is None):
         raise BornlmError("a mixture needs either a weight or dev sequences to fit one on")
+    check_type("`model`", model, LanguageModel, "a language model")
+    check_type("`space`", space, str | None, "a str")
+    source_name(ngram)  # refuses what is no path
     loaded = load_ngram(ngram, model.vocabulary, space)
     if weight is None:
         corpus = encode(() if dev is None else dev, model.vocabulary, keep_empty=False)

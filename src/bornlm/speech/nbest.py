@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from numbers import Real
 from pathlib import Path
 
@@ -10,7 +11,8 @@ import numpy as np
 from numpy import ndarray as Array
 from numpy.typing import ArrayLike
 
-from bornlm.errors import BornlmError, error_at, quote
+from bornlm.arrays import finite_array
+from bornlm.errors import BornlmError, check_type, error_at, quote, whole_number
 from bornlm.speech.references import read_keyed
 from bornlm.text import TOKEN, Source, source_name, split_lines
 from bornlm.text.readers.layout import Column, TableFormat
@@ -28,6 +30,25 @@ class NBest:
     texts: list[str]
     name: str  # for messages
 
+    def __post_init__(self) -> None:
+        """A kernel will index by the offsets, so they are checked here and kept read-only."""
+        check_type("`utterances`", self.utterances, tuple | list, "a tuple of ids")
+        check_type("`texts`", self.texts, tuple | list, "a list of str")
+        if not all(issubclass(kind, str) for kind in set(map(type, chain(self.utterances, self.texts)))):
+            raise BornlmError("`utterances` and `texts` must hold only str")
+        costs = finite_array("`costs`", self.costs, 1, real=True).astype(float)
+        offsets = finite_array("`offsets`", self.offsets, 1, real=True).astype(np.int64)
+        if not (
+            len(offsets) == len(self.utterances) + 1
+            and offsets[0] == 0
+            and offsets[-1] == len(costs) == len(self.texts)
+            and (np.diff(offsets) > 0).all()
+        ):
+            raise BornlmError("the `offsets` do not fit the utterances, costs and texts; NBest.of works them out")
+        offsets.flags.writeable = False
+        object.__setattr__(self, "costs", costs)
+        object.__setattr__(self, "offsets", offsets)
+
     @classmethod
     def of(cls, ids: Sequence[str], costs: ArrayLike, texts: Sequence[str], name: str = "the lists") -> "NBest":
         """From an utterance id, a cost and a text for each hypothesis. An utterance's rows need not be adjacent."""
@@ -44,16 +65,20 @@ class NBest:
             raise BornlmError(f"{name}: a cost of {quote(ids[row])} is {values[row]}, not a finite number")
         lines = split_lines("\n".join([text.replace("\n", " ") for text in texts]) + "\n")
         places = {utterance: place for place, utterance in enumerate(dict.fromkeys(ids))}
-        owners = np.fromiter(map(places.__getitem__, ids), np.int64, len(ids))
-        order = np.argsort(owners, kind="stable")
-        offsets = np.append(0, np.cumsum(np.bincount(owners)))
+        utterance_numbers = np.fromiter(map(places.__getitem__, ids), np.int64, len(ids))
+        order = np.argsort(utterance_numbers, kind="stable")
+        offsets = np.append(0, np.cumsum(np.bincount(utterance_numbers)))
         return cls(tuple(places), offsets, values[order], list(map(lines.__getitem__, order.tolist())), name)
 
     def utterance_of(self, row: int) -> str:
+        row = whole_number("`row`", row, 0, len(self.texts) - 1)
         return self.utterances[int(np.searchsorted(self.offsets, row, "right")) - 1]
 
     def transcripts(self, rows: Array) -> dict[str, str]:
         """The texts of one row for each utterance, by id."""
+        rows = finite_array("`rows`", rows, 1, real=True).astype(np.int64)
+        if len(rows) != len(self.utterances) or not ((self.offsets[:-1] <= rows) & (rows < self.offsets[1:])).all():
+            raise BornlmError("`rows` must hold one row of each utterance, in their order")
         return dict(zip(self.utterances, map(self.texts.__getitem__, rows.tolist()), strict=True))
 
 

@@ -90,7 +90,7 @@ def load_ngram(path: Source, vocabulary: Vocabulary, space: str | None = None) -
     if " " in spellings:
         spellings[" "] = (_space_word(kenlm, vocabulary, space, path),) * 2
     elif space is not None:
-        raise BornlmError("--ngram-space is for a model that has the space among its symbols, and this one does not")
+        raise BornlmError("`space` is for a model that has the space among its symbols, and this one does not")
     words = {symbol: next((word for word in both if word in kenlm), UNKNOWN) for symbol, both in spellings.items()}
     lacking = [symbol for symbol, word in words.items() if word == UNKNOWN]
     ngram = Ngram(kenlm, ("</s>", *words.values(), UNKNOWN))
@@ -114,16 +114,16 @@ def load_ngram(path: Source, vocabulary: Vocabulary, space: str | None = None) -
 
 def _space_word(kenlm: Any, vocabulary: Vocabulary, given: str | None, path: Source) -> str:
     if given in vocabulary.symbols:
-        raise BornlmError(f"--ngram-space {quote(given)} is also one of the model's symbols; spell the space otherwise")
+        raise BornlmError(f"`space` {quote(given)} is also one of the model's symbols; spell the space otherwise")
     tried = SPACES if given is None else (given,)
     found = [word for word in tried if word in kenlm and word not in vocabulary.symbols]
     if len(found) == 1:
         return found[0]
     if found:
-        raise BornlmError(f"{path}: the space could be {' or '.join(map(quote, found))}; choose with --ngram-space")
+        raise BornlmError(f"{path}: the space could be {' or '.join(map(quote, found))}; choose with `space`")
     raise BornlmError(
         f"{path} has no word for the model's space (tried {', '.join(map(quote, tried))}); name it with "
-        "--ngram-space, or train the n-gram on characters with ▁ for the space"
+        "`space`, or train the n-gram on characters with ▁ for the space"
     )
 
 

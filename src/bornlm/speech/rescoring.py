@@ -1,13 +1,13 @@
 """Choosing from n-best lists with a language model."""
 
-import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.compute.jit import kernel
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, check_type, finite_number
 from bornlm.model import LanguageModel
 from bornlm.model.evaluation import sequence_totals
 from bornlm.speech.mixture import Mixture
@@ -18,6 +18,13 @@ from bornlm.text.encoding import CorpusBuilder
 _BLOCK = 4096
 
 
+class _Hypotheses(NamedTuple):
+    offsets: Array  # [utterances + 1]
+    costs: Array  # the others are [hypotheses]
+    logprobs: Array
+    lengths: Array
+
+
 @dataclass(frozen=True, eq=False)
 class ScoredLists:
     """N-best lists, with each hypothesis's log-probability and its length in the model's symbols."""
@@ -26,17 +33,29 @@ class ScoredLists:
     logprobs: Array
     lengths: Array
 
+    def __post_init__(self) -> None:
+        check_type("`lists`", self.lists, NBest, "an NBest")
+        for name in ("logprobs", "lengths"):
+            try:
+                values = np.asarray(getattr(self, name))
+            except ValueError:  # its rows differ in length
+                values = np.empty(0)
+            if values.shape != self.lists.costs.shape or values.dtype.kind not in "iuf" or not (values < np.inf).all():
+                raise BornlmError(f"`{name}` must hold a number for each of the {len(self.lists.costs):,} hypotheses")
+            object.__setattr__(self, name, values.astype(float if name == "logprobs" else np.int64, copy=False))
+
     def choose(self, weight: float, penalty: float = 0.0) -> Array:
         """Each utterance's row with the least cost - weight * logprob + penalty * length; on a tie, the first."""
-        if not (math.isfinite(weight) and math.isfinite(penalty)):
-            raise BornlmError(f"the weight and the penalty must be finite numbers, not {weight} and {penalty}")
+        weight, penalty = finite_number("`weight`", weight), finite_number("`penalty`", penalty)
         rows = np.empty(len(self.lists.utterances), np.int64)
-        _choose(rows, self.lists.offsets, self.lists.costs, self.logprobs, self.lengths, float(weight), float(penalty))
+        _choose(_Hypotheses(self.lists.offsets, self.lists.costs, self.logprobs, self.lengths), weight, penalty, rows)
         return rows
 
 
 def score_lists(model: LanguageModel | Mixture, lists: NBest) -> ScoredLists:
     """Scores each distinct text once, in sorted order, so that every shared prefix is computed once."""
+    check_type("`model`", model, LanguageModel | Mixture, "a language model or a mixture")
+    check_type("`lists`", lists, NBest, "an NBest, as read_nbest gives")
     texts = sorted(dict.fromkeys(lists.texts))
 
     def locate(index: int) -> str:
@@ -55,13 +74,13 @@ def score_lists(model: LanguageModel | Mixture, lists: NBest) -> ScoredLists:
 
 def rescore(model: LanguageModel | Mixture, lists: NBest, weight: float, penalty: float = 0.0) -> dict[str, str]:
     """The text of each utterance with the least cost - weight * logprob + penalty * length."""
-    return lists.transcripts(score_lists(model, lists).choose(weight, penalty))
+    rows = score_lists(model, lists).choose(weight, penalty)
+    return lists.transcripts(rows)
 
 
 @kernel
-def _choose(
-    rows: Array, offsets: Array, costs: Array, logprobs: Array, lengths: Array, weight: float, penalty: float
-) -> None:
+def _choose(hypotheses: _Hypotheses, weight: float, penalty: float, rows: Array) -> None:
+    offsets, costs, logprobs, lengths = hypotheses
     for utterance in range(len(rows)):
         best, least = offsets[utterance], np.inf
         for row in range(offsets[utterance], offsets[utterance + 1]):

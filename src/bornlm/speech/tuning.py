@@ -6,7 +6,8 @@ import numpy as np
 from numpy import ndarray as Array
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bornlm.speech.error_rates import WORDS, ErrorMeasure
+from bornlm.errors import finite_number
+from bornlm.speech.error_rates import WORDS, ErrorMeasure, check_measurable
 from bornlm.speech.rescoring import ScoredLists
 
 # The first grid, in units that make a term vary as much as the costs do: from 1/512 to 128.
@@ -27,12 +28,15 @@ def tune(
     A geometric grid, scaled to the lists so that the unit of the costs does not matter, and then a linear one
     around its best point. Both hold only numbers of three digits, so the result can be typed back in.
     """
+    check_measurable(scored, measure)
     errors, offsets = measure.errors(scored.lists, references), scored.lists.offsets
     costs = _spread(scored.lists.costs, offsets)
     weights, penalties = (_STEPS * costs / _spread(values, offsets) for values in (scored.logprobs, scored.lengths))
     axes = [
-        _rounded(np.r_[0, weights]) if weight is None else np.array([weight]),
-        _rounded(np.r_[-penalties, 0, penalties]) if penalty is None else np.array([penalty]),
+        _rounded(np.r_[0, weights]) if weight is None else np.array([finite_number("`weight`", weight)]),
+        _rounded(np.r_[-penalties, 0, penalties])
+        if penalty is None
+        else np.array([finite_number("`penalty`", penalty)]),
     ]
     axes = [_around(axis, at) for axis, at in zip(axes, _best_point(scored, errors, *axes), strict=True)]
     row, column = _best_point(scored, errors, *axes)

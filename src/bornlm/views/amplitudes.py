@@ -31,8 +31,9 @@ def plot_amplitudes(model: PaperTransducer, source: Sentence, target: Sentence |
         raise wrong_kind(model, "a plot of amplitudes needs a paper transducer")
     prepared, words = model.prepare(source), len(model.basis)
     evolved = model.unitary @ prepared
-    wanted = words_of(model.read_out(evolved).text if target is None else target)
-    for side, sentence in (("source", words_of(source)), ("target", wanted)):
+    given = words_of(source, model.source.unit)
+    wanted = words_of(model.read_out(evolved).text if target is None else target, model.target.unit)
+    for side, sentence in (("source", given), ("target", wanted)):
         if (count := len(set(sentence))) > MOST_WORDS:
             raise BornlmError(f"the {side} has {count} different words, and a plot is legible up to {MOST_WORDS}")
     goal = _state(model, wanted) if wanted or target is not None else np.zeros(words, complex)
@@ -41,7 +42,7 @@ def plot_amplitudes(model: PaperTransducer, source: Sentence, target: Sentence |
     overlap = np.vdot(goal, output)
     third = "target" if target is not None else "decoded" if wanted else "nothing is decoded"
     panels = [
-        ("input", prepared[:words], words_of(source)),
+        ("input", prepared[:words], given),
         (f"output, {share:.0%} of it measured", output * np.exp(-1j * np.angle(overlap)), wanted),
         (f"{third}, |overlap|² = {abs(overlap) ** 2:.3f}" if wanted else third, goal, wanted),
     ]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.compute import planes
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, as_list
 from bornlm.instrument import scoring
 from bornlm.model import LanguageModel, encode
 from bornlm.model_kinds import wrong_kind
@@ -33,6 +33,8 @@ def trajectory(model: LanguageModel, sequence: str | Sequence[str]) -> Trajector
     """For a line, or a list of symbols."""
     if not isinstance(model, LanguageModel):
         raise wrong_kind(model, "following a sequence needs a language model")
+    if not isinstance(sequence, str):
+        sequence = as_list("`sequence`", sequence, "a line or a list of symbols")
     instrument, ids = model.instrument, encode([sequence], model.vocabulary, keep_empty=True).symbols
     state = scoring.start_state(instrument)
     surprisal, entropy = np.empty((2, len(ids)))

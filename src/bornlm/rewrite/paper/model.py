@@ -8,11 +8,12 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm import storage
-from bornlm.errors import BornlmError
+from bornlm.arrays import finite_array
+from bornlm.errors import BornlmError, check_type, whole_number
 from bornlm.rewrite.paper.decoder import THRESHOLDS, decode
 from bornlm.rewrite.paper.preparation import Preparation, Preparer
-from bornlm.rewrite.sentences import Sentence, Words, known_words, words_of
-from bornlm.rewrite.transducer import Output, Result, Transducer
+from bornlm.rewrite.sentences import Sentence, Words, known_words, text_of, words_of
+from bornlm.rewrite.transducer import MOST_OUTPUTS, Hypothesis, RewriteResult, Transducer
 from bornlm.text import Vocabulary
 
 
@@ -30,8 +31,11 @@ class PaperTransducer(Transducer):
     preparation: Preparation
 
     def __post_init__(self) -> None:
-        if len(self.hamiltonian) < len(self.basis):
-            raise ValueError("the Hamiltonian does not fit the vocabularies")
+        super().__post_init__()
+        check_type("`preparation`", self.preparation, Preparation, "a Preparation")
+        object.__setattr__(self, "hamiltonian", finite_array("`hamiltonian`", self.hamiltonian, 2))
+        if not len(self.basis) <= len(self.hamiltonian) == self.hamiltonian.shape[1]:
+            raise BornlmError("the Hamiltonian does not fit the vocabularies")
 
     @cached_property
     def basis(self) -> tuple[str, ...]:
@@ -57,24 +61,32 @@ class PaperTransducer(Transducer):
 
     def prepare(self, sentence: Sentence) -> Array:
         """The normalised state of a source sentence."""
-        words = words_of(sentence)
+        words = words_of(sentence, self.source.unit)
         if problem := self._refusal(words) if words else "an empty sentence has no state":
             raise BornlmError(problem)
         return np.pad(self._preparer.state(words), (0, len(self.hamiltonian) - len(self.basis)))
 
-    def read_out(self, state: Array, k: int = 1) -> Result:
+    def read_out(self, state: Array, k: int = 1) -> RewriteResult:
         """Chen's decoder, on the measured part of a state."""
-        measured = state[: len(self.basis)]
+        state = finite_array("`state`", state, 1)
+        if len(state) not in (len(self.basis), len(self.hamiltonian)):
+            raise BornlmError(f"`state` must have {len(self.hamiltonian)} amplitudes, not {len(state)}")
+        return self._read_out(state[: len(self.basis)], whole_number("`k`", k, 1, MOST_OUTPUTS))
+
+    def _read_out(self, measured: Array, k: int) -> RewriteResult:
         if (norm := np.linalg.norm(measured)) < 1e-9:
-            return Result((), "the amplitudes cancel, and leave no state to measure")
+            return RewriteResult((), "the amplitudes cancel, and leave no state to measure")
         found = decode(measured / norm, self._preparer, k)
         if not found:
-            return Result((), f"no threshold up to {THRESHOLDS[-1]} leaves from 1 to {self.longest_source} words")
-        return Result(tuple(Output(" ".join(self.basis[i] for i in ids), min(score, 1.0)) for score, ids in found))
+            return RewriteResult(
+                (), f"no threshold up to {THRESHOLDS[-1]} leaves from 1 to {self.longest_source} words"
+            )
+        texts = (text_of((self.basis[i] for i in candidate.words), self.target.unit) for candidate in found)
+        return RewriteResult(tuple(map(Hypothesis, texts, (min(candidate.score, 1.0) for candidate in found))))
 
-    def _decode(self, sentences: Sequence[Words], k: int) -> list[Result]:
+    def _decode(self, sentences: Sequence[Words], k: int) -> list[RewriteResult]:
         operator = np.ascontiguousarray(self.unitary[: len(self.basis), : len(self.basis)])
-        return [self.read_out(operator @ self._preparer.state(words), k) for words in sentences]
+        return [self._read_out(operator @ self._preparer.state(words), k) for words in sentences]
 
     def _can_output(self, words: Words) -> bool:
         return len(self._preparer.index.keys() & words) == len(words) <= self.preparation.longest

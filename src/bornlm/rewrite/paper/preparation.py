@@ -6,6 +6,7 @@ With H' = I, theta_k = 0 and t_k = (k - 1) 2 pi / (m + 2), it is his equation (7
 """
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -34,7 +35,7 @@ class Preparation:
         for name, (form, convert) in _FORMS.items():
             try:
                 object.__setattr__(self, name, convert(getattr(self, name)))
-            except (AttributeError, TypeError, ValueError):
+            except (AttributeError, OverflowError, TypeError, ValueError):
                 raise BornlmError(f'the preparation\'s "{name}" must be {form}') from None
         if any(word == other for word, other, *_ in self.mixing):
             raise BornlmError('the preparation mixes a word with itself; the diagonal of H\' is set by "energies"')
@@ -45,7 +46,7 @@ class Preparation:
 
 
 def _finite(value: float) -> float:
-    if not np.isfinite(value):
+    if isinstance(value, complex) or not math.isfinite(value):
         raise ValueError(value)
     return float(value)
 

@@ -11,23 +11,23 @@ from bornlm.interrupts import despite_ctrl_c
 from bornlm.rewrite.paper.learner import HamiltonianLearner, error, hermitian
 from bornlm.rewrite.paper.model import PaperTransducer, basis_of
 from bornlm.rewrite.paper.preparation import Preparation, Preparer
-from bornlm.rewrite.task import Task, WordPairs, exact_match
+from bornlm.rewrite.task import TrainingTask, WordPairs, exact_match
 
 EPOCHS = 20
 SLOW = 400  # states
 MOST_STATES = 2000  # an iteration diagonalises a matrix of this size
 
 
-def train_paper(task: Task) -> PaperTransducer:
+def train_paper(task: TrainingTask) -> PaperTransducer:
     settings, basis = task.settings, basis_of(task.source, task.target)
     preparation = settings.preparation or Preparation()
     extra_states = 1 if settings.extra_states is None else settings.extra_states
     if (dimension := len(basis) * (1 + extra_states)) > MOST_STATES:
         problem = f"{len(basis):,} words need {dimension:,} states, and the paper family handles up to {MOST_STATES:,}"
-        raise BornlmError(f"{problem}; use --family routed")
+        raise BornlmError(f"{problem}; use `family='routed'`")
     task.check_lengths(preparation.longest, "the preparation")
     if repeating := sum(len(set(target)) < len(target) for _, target in task.pairs):
-        problem = f"{repeating:,} of the {len(task.pairs):,} targets repeat a word, which --family paper cannot output"
+        problem = f"{repeating:,} of the {len(task.pairs):,} targets repeat a word, which this family cannot output"
         warnings.warn(problem, BornlmWarning, stacklevel=3)
     if dimension > SLOW:
         task.progress.note(f"An epoch diagonalises dozens of matrices of size {dimension:,}; routed is far quicker.")

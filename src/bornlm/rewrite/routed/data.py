@@ -7,7 +7,7 @@ import numpy as np
 from bornlm.rewrite.routed.learner import CorpusShape
 from bornlm.rewrite.routed.plan import LARGE
 from bornlm.rewrite.sentences import EncodedPairs, known_words, padded
-from bornlm.rewrite.task import Task, WordPairs
+from bornlm.rewrite.task import TrainingTask, WordPairs
 
 
 class PreparedPairs(NamedTuple):
@@ -18,7 +18,7 @@ class PreparedPairs(NamedTuple):
     encoded_dev: EncodedPairs
 
 
-def prepare(task: Task) -> PreparedPairs:
+def prepare(task: TrainingTask) -> PreparedPairs:
     source_ids, target_ids = known_words(task.source), known_words(task.target)
     longest_source, longest_target = (max(map(len, side)) for side in zip(*task.pairs, strict=True))
     twins = np.array([0, *(target_ids.get(word, 0) for word in source_ids)])

@@ -28,7 +28,7 @@ class Dropout(NamedTuple):
     random: np.random.Generator
 
 
-class Activity(NamedTuple):
+class ForwardPass(NamedTuple):
     """One pass, with all that its gradient needs."""
 
     words: Array
@@ -40,11 +40,7 @@ class Activity(NamedTuple):
     gains: Array
 
 
-def place_count(longest_source: int, steps: int) -> int:
-    return 2 * longest_source + 2 * steps + 1
-
-
-def run(net: Feedback, sources: Array, outputs: Array, step: Array, dropout: Dropout | None = None) -> Activity:
+def run(net: Feedback, sources: Array, outputs: Array, step: Array, dropout: Dropout | None = None) -> ForwardPass:
     """The gain of each word, for rows that have written `outputs[row, :step[row]]`."""
     words, places = _sites(net, sources, outputs, step)
     dropped = round(256 * dropout.units) if dropout else 0
@@ -59,19 +55,19 @@ def run(net: Feedback, sources: Array, outputs: Array, step: Array, dropout: Dro
     if dropout:
         words[:, :-1] *= dropout.random.random(words[:, :-1].shape) >= dropout.words
     inputs = np.zeros((len(words), net.embedding.shape[1]), np.float32)
-    _gather(net.embedding, net.gate, words, places, inputs)
+    _gather(net, words, places, inputs)
     first = thin(np.maximum(thin(inputs) @ net.hidden + net.hidden_bias, 0))
     second = thin(np.maximum(first @ net.second, 0))
     logits = (first + second) @ net.output
     logits += net.output_bias
     logits -= logits.max(1, keepdims=True)
     gains = np.exp(np.maximum(logits, -40, out=logits), out=logits)
-    return Activity(words, places, inputs, first, second, scale, gains)
+    return ForwardPass(words, places, inputs, first, second, scale, gains)
 
 
-def pull_back(net: Feedback, activity: Activity, slope: Array, into: Feedback) -> None:
+def pull_back(net: Feedback, forward: ForwardPass, slope: Array, into: Feedback) -> None:
     """From the gradient for the log gains to that for the parameters. `into` starts at zero."""
-    words, places, inputs, first, second, scale, _ = activity
+    words, places, inputs, first, second, scale, _ = forward
 
     def through(layer: Array, slope: Array) -> Array:
         """A unit is zero if dropout or the rectifier stopped it."""
@@ -87,7 +83,7 @@ def pull_back(net: Feedback, activity: Activity, slope: Array, into: Feedback) -
     slope = through(first, slope + second_slope @ net.second.T)
     np.matmul(inputs.T, slope, out=into.hidden)
     slope.sum(0, out=into.hidden_bias)
-    _scatter(net.embedding, net.gate, words, places, through(inputs, slope @ net.hidden.T), into.embedding, into.gate)
+    _scatter(net, words, places, through(inputs, slope @ net.hidden.T), into)
 
 
 def _sites(net: Feedback, sources: Array, outputs: Array, step: Array) -> tuple[Array, Array]:
@@ -106,26 +102,24 @@ def _sites(net: Feedback, sources: Array, outputs: Array, step: Array) -> tuple[
 
 
 @kernel
-def _gather(embedding: Array, gate: Array, words: Array, places: Array, inputs: Array) -> None:
+def _gather(net: Feedback, words: Array, places: Array, inputs: Array) -> None:
     for row in range(len(words)):
         total = inputs[row]
         for site in range(words.shape[1]):
             if words[row, site]:
-                word, place = embedding[words[row, site]], gate[places[row, site]]
+                word, place = net.embedding[words[row, site]], net.gate[places[row, site]]
                 for i in range(len(total)):
                     total[i] += word[i] * place[i]
 
 
 @kernel
-def _scatter(
-    embedding: Array, gate: Array, words: Array, places: Array, slopes: Array, to_embedding: Array, to_gate: Array
-) -> None:
+def _scatter(net: Feedback, words: Array, places: Array, slopes: Array, into: Feedback) -> None:
     for row in range(len(words)):
         slope = slopes[row]
         for site in range(words.shape[1]):
             if words[row, site]:
-                word, place = embedding[words[row, site]], gate[places[row, site]]
-                to_word, to_place = to_embedding[words[row, site]], to_gate[places[row, site]]
+                word, place = net.embedding[words[row, site]], net.gate[places[row, site]]
+                to_word, to_place = into.embedding[words[row, site]], into.gate[places[row, site]]
                 for i in range(len(slope)):
                     to_word[i] += slope[i] * place[i]
                 for i in range(len(slope)):

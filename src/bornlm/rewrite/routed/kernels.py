@@ -1,21 +1,36 @@
 """The inner loops of training the routed family."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.compute.jit import helper, kernel
-from bornlm.rewrite.routed.routes import FLOOR
+from bornlm.rewrite.routed.routes import FLOOR, RouteWeights
+from bornlm.rewrite.sentences import EncodedPairs
 
 _ZERO, _TWO = np.float32(0), np.float32(2)
 
 
+class SweepArrays(NamedTuple):
+    """What `sweep` reads and writes for a batch of pairs, beside the weights."""
+
+    logprobs: Array  # [pairs]
+    route_scores: Array  # [pairs, routes]: the log prior going in, and the posterior coming out
+    gains: Array  # [target tokens, target words], or one row for all tokens
+    gain_gradient: Array  # like `gains`, for their logarithms
+    first_token: Array  # [pairs]: each pair's first row of `gains`
+    scratch: Array  # [channels + 2, target words]
+
+
 @helper
 def _intensities(
-    position: Array, constant: Array, lexicon: Array, source: Array, gains: Array, amplitudes: Array, intensity: Array
+    weights: RouteWeights, route: int, step: int, source: Array, gains: Array, scratch: Array
 ) -> np.float32:
-    """Fill in one step of one route, and return the total of gain times intensity."""
+    """Put one step's intensities in scratch[0] and its amplitudes in scratch[2:]. Returns sum gain * intensity."""
+    position, constant, lexicon = weights.position[route, step], weights.constant[route, step], weights.lexicon
+    amplitudes, intensity = scratch[2:], scratch[0]
     for w in range(len(intensity)):
         intensity[w] = constant[w] * constant[w] + FLOOR
     for a in range(len(amplitudes)):
@@ -44,30 +59,20 @@ def _length(row: Array) -> int:
 
 @kernel
 def sweep(
-    parameters: tuple[Array, Array, Array],
-    gradients: tuple[Array, Array, Array],
-    sources: Array,
-    targets: Array,
-    logprobs: Array,
-    routes: Array,
-    gains: Array,
-    gain_gradient: Array,
-    scratch: Array,
-    margin: float,
-    learn: bool,
+    weights: RouteWeights, gradients: RouteWeights, pairs: EncodedPairs, arrays: SweepArrays, margin: float, learn: bool
 ) -> None:
     """Fill in each pair's log-probability; with `learn`, the gradient of their sum is added to `gradients`.
 
-    `parameters` are position, constant and lexicon. `routes[n, t]` comes in as the log prior and leaves as the
-    posterior. `gains` has a row for each target token, or one row for all; `gain_gradient` is for their logarithms.
     A route is dropped once it falls `margin` below the best, since later steps can only lower it.
     """
-    position, constant, lexicon = parameters
-    position_gradient, constant_gradient, lexicon_gradient = gradients
+    position, constant, lexicon = weights.position, weights.constant, weights.lexicon
+    position_gradient, constant_gradient, lexicon_gradient = gradients.position, gradients.constant, gradients.lexicon
+    sources, targets, gains, scratch = pairs.sources, pairs.targets, arrays.gains, arrays.scratch
     amplitudes, intensity, slope = scratch[2:], scratch[0], scratch[1]
-    stride, first = int(len(gains) > 1), 0
+    stride = int(len(gains) > 1)
     for n in range(len(sources)):
-        source, steps, scores = sources[n, : _length(sources[n])], _length(targets[n]) + 1, routes[n]
+        source, steps = sources[n, : _length(sources[n])], _length(targets[n]) + 1
+        scores, first = arrays.route_scores[n], arrays.first_token[n]
         likeliest, best = 0, -np.inf
         for t in range(len(scores)):
             if scores[t] > scores[likeliest]:
@@ -78,23 +83,23 @@ def sweep(
                 if scores[t] < best - margin:
                     break
                 gain, word = gains[(first + j) * stride], targets[n, j]
-                total = _intensities(position[t, j], constant[t, j], lexicon, source, gain, amplitudes, intensity)
+                total = _intensities(weights, t, j, source, gain, scratch)
                 scores[t] += math.log(gain[word] * intensity[word] / total)
             best = max(best, scores[t])
         mass = 0.0
         for t in range(len(scores)):
             scores[t] = 0 if scores[t] < best - margin else math.exp(scores[t] - best)
             mass += scores[t]
-        logprobs[n] = best + math.log(mass)
+        arrays.logprobs[n] = best + math.log(mass)
 
         for t in range(len(scores)):
             scores[t] /= mass
             for j in range(steps if learn and scores[t] > 0 else 0):
                 gain, word = gains[(first + j) * stride], targets[n, j]
-                total = _intensities(position[t, j], constant[t, j], lexicon, source, gain, amplitudes, intensity)
+                total = _intensities(weights, t, j, source, gain, scratch)
                 share = scores[t] / total
                 if stride:
-                    into = gain_gradient[first + j]
+                    into = arrays.gain_gradient[first + j]
                     for w in range(len(into)):
                         into[w] -= share * gain[w] * intensity[w]
                     into[word] += scores[t]
@@ -115,4 +120,3 @@ def sweep(
                             overlap += pull[w] * row[w]
                             into[w] += weight * pull[w]
                         position_gradient[t, j, a, k] += overlap
-        first += steps

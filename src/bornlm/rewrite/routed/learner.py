@@ -10,7 +10,8 @@ from bornlm.fitting.adam import adam_step
 from bornlm.fitting.loop import State
 from bornlm.rewrite.routed import feedback
 from bornlm.rewrite.routed.feedback import Dropout, Feedback
-from bornlm.rewrite.routed.kernels import sweep
+from bornlm.rewrite.routed.kernels import SweepArrays, sweep
+from bornlm.rewrite.routed.layout import place_count
 from bornlm.rewrite.routed.routes import RouteWeights, cues, log_prior
 from bornlm.rewrite.sentences import EncodedPairs
 
@@ -18,6 +19,7 @@ MARGIN = 7.0  # training ignores a route that is e^7 times less likely than the 
 SPLIT_EVERY = 50  # steps
 MISFIT = 0.05  # a route is worth splitting if its pairs lose more than this, in nats each
 DENSE = 4_000_000  # in a lexicon with more entries, a step changes only the rows of the batch's words
+_WORK = 1 << 31  # the most products in one call of the kernel, so that Ctrl-C need not wait
 _VECTOR = 32  # target words are padded to a multiple of this, which spares the kernel its scalar loops
 
 
@@ -29,7 +31,7 @@ class RoutedSize:
     cue: int = 8
 
 
-class Recipe(NamedTuple):
+class Hyperparameters(NamedTuple):
     rate: float = 0.04
     decay: float = 0.1
     feedback_rate: float = 0.005
@@ -48,8 +50,8 @@ class CorpusShape(NamedTuple):
 
 
 class RoutedLearner:
-    def __init__(self, shape: CorpusShape, size: RoutedSize, recipe: Recipe, seed: list[int]) -> None:
-        self._words, self._recipe, self._seed = shape.target_words, recipe, seed
+    def __init__(self, shape: CorpusShape, size: RoutedSize, hyperparameters: Hyperparameters, seed: list[int]) -> None:
+        self._words, self._hyperparameters, self._seed = shape.target_words, hyperparameters, seed
         random = np.random.default_rng(seed)
         start = _start_routes(shape, size, random)._asdict()
         if size.feedback:
@@ -62,13 +64,13 @@ class RoutedLearner:
         self._scratch = np.zeros((size.channels + 2, self._routes.lexicon.shape[2]), np.float32)
 
     def step(self, batch: EncodedPairs, count: int, pace: float) -> float:
-        random, recipe = np.random.default_rng([*self._seed, count]), self._recipe
+        random, hyperparameters = np.random.default_rng([*self._seed, count]), self._hyperparameters
         logprob = self.logprob(batch, random)
         for name, values in self.values.items():
             rate, decay = (
-                (recipe.rate, recipe.decay)
+                (hyperparameters.rate, hyperparameters.decay)
                 if name in RouteWeights._fields
-                else (recipe.feedback_rate, recipe.feedback_decay)
+                else (hyperparameters.feedback_rate, hyperparameters.feedback_decay)
             )
             arrays = values, self.gradients[name], *self._moments[name]
             sparse = name == "lexicon" and values.size > DENSE
@@ -103,13 +105,20 @@ class RoutedLearner:
         gains[:, : self._words] = 1
         if net:
             rows, step = np.nonzero(np.arange(batch.targets.shape[1]) <= np.count_nonzero(batch.targets, 1)[:, None])
-            dropout = Dropout(self._recipe.dropout, self._recipe.word_dropout, random) if random else None
-            activity = feedback.run(net, batch.sources[rows], batch.targets[rows], step, dropout)
-            gains[:, : self._words] = activity.gains
+            dropout = (
+                Dropout(self._hyperparameters.dropout, self._hyperparameters.word_dropout, random) if random else None
+            )
+            forward = feedback.run(net, batch.sources[rows], batch.targets[rows], step, dropout)
+            gains[:, : self._words] = forward.gains
         gain_slope, posterior = np.zeros_like(gains), log_prior(routes, batch.sources)
         prior = np.exp(np.maximum(posterior, -30))
         logprobs, learn = np.empty(len(posterior)), random is not None
-        sweep(routes[:3], into[:3], *batch, logprobs, posterior, gains, gain_slope, self._scratch, margin, learn)
+        tokens = np.count_nonzero(batch.targets, 1) + 1
+        first_token = tokens.cumsum() - tokens
+        at_once = max(1, _WORK // (routes.position.size * routes.lexicon.shape[2]))
+        for part in (slice(first, first + at_once) for first in range(0, len(logprobs), at_once)):
+            arrays = SweepArrays(logprobs[part], posterior[part], gains, gain_slope, first_token[part], self._scratch)
+            sweep(routes, into, batch.take(part), arrays, margin, learn)
         if random:
             self._tally *= 0.8
             self._tally += posterior.sum(0), -logprobs @ posterior
@@ -118,7 +127,7 @@ class RoutedLearner:
             np.add.at(into.cue, batch.sources, (slope @ routes.control.T).reshape(*batch.sources.shape, -1))
         if net and net_into and random:
             gain_slope[np.abs(gain_slope) < 1e-12] = 0  # their products would be subnormal, and slow
-            feedback.pull_back(net, activity, gain_slope[:, : self._words], net_into)
+            feedback.pull_back(net, forward, gain_slope[:, : self._words], net_into)
         return float(logprobs.sum())
 
     def state(self) -> State:
@@ -162,7 +171,7 @@ def _start_routes(shape: CorpusShape, size: RoutedSize, random: np.random.Genera
 def _start_feedback(shape: CorpusShape, width: int, random: np.random.Generator) -> Feedback:
     return Feedback(
         embedding=random.normal(0, 0.1, (len(shape.twins) + shape.target_words + shape.steps, width)),
-        gate=random.normal(0.7, 0.3, (feedback.place_count(shape.longest_source, shape.steps), width)),
+        gate=random.normal(0.7, 0.3, (place_count(shape.longest_source, shape.steps), width)),
         hidden=random.normal(0, width**-0.5, (width, 2 * width)),
         hidden_bias=np.zeros(2 * width),
         second=random.normal(0, 0.5 * (2 * width) ** -0.5, (2 * width, 2 * width)),

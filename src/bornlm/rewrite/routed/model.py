@@ -7,22 +7,26 @@ from functools import cached_property
 import numpy as np
 
 from bornlm import storage
+from bornlm.rewrite.routed.layout import check_arrays
+from bornlm.rewrite.routed.lengths import LengthEvidence
 from bornlm.rewrite.routed.routes import RouteWeights
 from bornlm.rewrite.routed.search import Gains, search
-from bornlm.rewrite.sentences import Words, padded
-from bornlm.rewrite.transducer import Output, Result, Transducer
+from bornlm.rewrite.sentences import NOUNS, Words, padded, text_of
+from bornlm.rewrite.transducer import Hypothesis, RewriteResult, Transducer
 from bornlm.text import END
+
+_LEAST_FAMILIARITY = 1e-6  # an output of confidence 0 would be left out
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RoutedTransducer(Transducer):
     family = "routed"
 
-    arrays: dict[str, np.ndarray]  # the fields of RouteWeights, and those of Feedback if there is a filter
+    arrays: dict[str, np.ndarray]  # the fields of RouteWeights, and perhaps those of Feedback and LengthEvidence
 
     def __post_init__(self) -> None:
-        if self.routes.lexicon.shape[::2] != (len(self.source_ids) + 1, len(self.target_ids) + 1):
-            raise ValueError("the lexicon does not fit the vocabularies")
+        super().__post_init__()
+        check_arrays(self.arrays, len(self.source_ids) + 1, len(self.target_ids) + 1)
 
     @cached_property
     def routes(self) -> RouteWeights:
@@ -44,19 +48,25 @@ class RoutedTransducer(Transducer):
         net = Feedback(*(self.arrays[name] for name in Feedback._fields))
         return lambda sources, outputs, step: run(net, sources, outputs, step).gains
 
-    def _decode(self, sentences: Sequence[Words], k: int) -> list[Result]:
+    def _decode(self, sentences: Sequence[Words], k: int) -> list[RewriteResult]:
         sources = padded(sentences, self.source_ids, self.longest_source)
         outputs, logprobs = search(self.routes, self._gains(), sources, k)
         confidences = np.exp(np.minimum(logprobs, 0))
-        return list(map(self._result, outputs.tolist(), confidences.tolist()))
+        too_long = outputs[:, 0, -1] != END
+        if "familiarity" in self.arrays:  # older files have none
+            evidence = LengthEvidence(*(self.arrays[name] for name in LengthEvidence._fields))
+            confidences *= np.maximum(evidence.familiarity_of(sources), _LEAST_FAMILIARITY)[:, None]
+            too_long |= evidence.least_length_of(sources) > self.longest_target
+        return list(map(self._result, outputs.tolist(), confidences.tolist(), too_long.tolist()))
 
-    def _result(self, outputs: list[list[int]], confidences: list[float]) -> Result:
-        if outputs[0][-1] != END:
-            return Result((), f"the output runs past {self.longest_target} words, the most that this model writes")
+    def _result(self, outputs: list[list[int]], confidences: list[float], too_long: bool) -> RewriteResult:
+        if too_long:
+            longest = f"{self.longest_target} {NOUNS[self.target.unit]}s"
+            return RewriteResult((), f"the output runs past {longest}, the most that this model writes")
         names = self.target.names
-        return Result(
+        return RewriteResult(
             tuple(
-                Output(" ".join([names[word] for word in ids[: ids.index(END)]]), confidence)
+                Hypothesis(text_of([names[word] for word in ids[: ids.index(END)]], self.target.unit), confidence)
                 for ids, confidence in zip(outputs, confidences, strict=True)
                 if confidence and ids[-1] == END
             )

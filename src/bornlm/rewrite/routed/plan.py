@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bornlm.errors import BornlmError
-from bornlm.rewrite.routed.learner import CorpusShape, Recipe, RoutedSize
+from bornlm.rewrite.routed.learner import CorpusShape, Hyperparameters, RoutedSize
 from bornlm.rewrite.settings import TransducerSettings
 
 MOST_PARAMETERS = 100_000_000  # training holds about 30 bytes for each
@@ -14,7 +14,7 @@ LARGE = 1000  # pairs
 
 class Attempt(NamedTuple):
     size: RoutedSize
-    recipe: Recipe
+    hyperparameters: Hyperparameters
     batch: int  # pairs in a step
     steps: int  # in an epoch
     epochs: int
@@ -34,15 +34,19 @@ def attempts(settings: TransducerSettings, shape: CorpusShape, pairs: int, patte
         ladder = [(1, 4, 400), (2, 4, 600), (4, 6, 800)]
         # With few patterns, the last rung would only learn the pairs by heart, where feedback finds the rule.
         for factor, channels, total in ladder if patterns > 8 or settings.feedback == 0 else ladder[:2]:
-            attempt = Attempt(RoutedSize(factor * routes, channels), Recipe(), 32, steps, max(2, round(total / steps)))
+            attempt = Attempt(
+                RoutedSize(factor * routes, channels), Hyperparameters(), 32, steps, max(2, round(total / steps))
+            )
             planned.append(attempt._replace(members=3, failures=2) if pairs < LARGE else attempt)
     if settings.feedback != 0:
         width = settings.feedback or 32 * min(max(round(math.sqrt(pairs / 200)), 1), 8)
         if pairs < LARGE:
-            planned.append(Attempt(RoutedSize(4, 3, width), Recipe(), 32, 100, 5, failures=2))
+            planned.append(Attempt(RoutedSize(4, 3, width), Hyperparameters(), 32, 100, 5, failures=2))
         else:
-            recipe = Recipe(0.005, 0.3, feedback_rate=0.006, feedback_decay=0.3, dropout=0.25, word_dropout=0.07)
-            planned.append(Attempt(RoutedSize(4, 2, width), recipe, 64, max(pairs // 64, 50), 15))
+            hyperparameters = Hyperparameters(
+                0.005, 0.3, feedback_rate=0.006, feedback_decay=0.3, dropout=0.25, word_dropout=0.07
+            )
+            planned.append(Attempt(RoutedSize(4, 2, width), hyperparameters, 64, max(pairs // 64, 50), 15))
 
     given = {name: value for name in ("routes", "channels") if (value := getattr(settings, name))}
     planned = [one._replace(size=replace(one.size, **given), epochs=settings.epochs or one.epochs) for one in planned]

@@ -14,11 +14,12 @@ from bornlm.fitting.checkpoint import History
 from bornlm.fitting.loop import DivergenceError, Schedule, fit
 from bornlm.rewrite.routed.data import PreparedPairs, prepare
 from bornlm.rewrite.routed.learner import RoutedLearner, RoutedSize
+from bornlm.rewrite.routed.lengths import length_evidence
 from bornlm.rewrite.routed.model import RoutedTransducer
 from bornlm.rewrite.routed.plan import LARGE, Attempt, attempts
 from bornlm.rewrite.routed.routes import committee
 from bornlm.rewrite.sentences import EncodedPairs
-from bornlm.rewrite.task import Task, exact_match
+from bornlm.rewrite.task import TrainingTask, exact_match
 
 LONGEST = 100  # words in a sentence
 HOPELESS = 0.3  # if routes alone get a smaller share of the pairs right, more routes will not do
@@ -38,11 +39,13 @@ class _Outcome(NamedTuple):
         return self.dev_match or 0.0, self.train_match, self.members == self.attempt.members
 
 
-def train_routed(task: Task) -> RoutedTransducer:
+def train_routed(task: TrainingTask) -> RoutedTransducer:
     task.check_lengths(LONGEST, "the routed family")
     best, tried, interrupted, diverged = None, [], False, False
+    data = prepare(task)
+    evidence = length_evidence(data.encoded_train, len(data.shape.twins))
     try:
-        for outcome in _outcomes(task, prepare(task)):
+        for outcome in _outcomes(task, data):
             tried.append({**asdict(outcome.attempt.size), "train_exact_match": outcome.train_match})
             best = outcome if best is None or outcome.merit > best.merit else best
             if interrupted := outcome.history.interrupted:
@@ -71,10 +74,10 @@ def train_routed(task: Task) -> RoutedTransducer:
         "dev_exact_match": best.dev_match,
         **History(interrupted=interrupted, diverged=diverged or best.history.diverged).ending(),
     }
-    return replace(best.model, training=record)
+    return replace(best.model, training=record, arrays=best.model.arrays | evidence._asdict())
 
 
-def _outcomes(task: Task, data: PreparedPairs) -> Iterator[_Outcome]:
+def _outcomes(task: TrainingTask, data: PreparedPairs) -> Iterator[_Outcome]:
     """One for each run, until a size has fitted often enough. The run that completes a committee yields that."""
     patterns = len({(len(source), len(target)) for source, target in data.train})
     planned = attempts(task.settings, data.shape, len(data.train), patterns)
@@ -96,10 +99,10 @@ def _outcomes(task: Task, data: PreparedPairs) -> Iterator[_Outcome]:
                 return
 
 
-def _run(task: Task, data: PreparedPairs, attempt: Attempt, number: int, may_give_up: bool) -> _Outcome:
+def _run(task: TrainingTask, data: PreparedPairs, attempt: Attempt, number: int, may_give_up: bool) -> _Outcome:
     task.progress.note(f"Trying {_describe(attempt.size)}.")
     seed, pairs = task.settings.seed, len(data.train)
-    learner = RoutedLearner(data.shape, attempt.size, attempt.recipe, [seed, _START, number])
+    learner = RoutedLearner(data.shape, attempt.size, attempt.hyperparameters, [seed, _START, number])
     drawn = attempt.steps * min(attempt.batch, pairs)
 
     def export() -> RoutedTransducer:
@@ -146,6 +149,5 @@ def _matches(model: RoutedTransducer, data: PreparedPairs, in_a_hurry: bool = Fa
 
 
 def _describe(size: RoutedSize) -> str:
-    return f"{size.routes} routes of {size.channels} channels" + f" and feedback {size.feedback} wide" * bool(
-        size.feedback
-    )
+    feedback = f" and feedback {size.feedback} wide" if size.feedback else ""
+    return f"{size.routes} routes of {size.channels} channels{feedback}"
