@@ -48,9 +48,10 @@ def as_list(name: str, items: Any, description: str) -> list[Any]:
 
 
 def source_name(source: Source) -> str:
-    if not isinstance(source, str | os.PathLike) or re.search(_NOT_IN_PATHS, str(source)):
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    if not isinstance(name, str) or re.search(_NOT_IN_PATHS, name):
         raise BornlmError(f'expected the path of a file, or "-" for standard input, not {source!r:.40}')
-    return "standard input" if os.fspath(source) == "-" else os.fspath(source)
+    return "standard input" if name == "-" else name
 
 
 def error_at(source: Source, line: int, problem: str) -> BornlmError:

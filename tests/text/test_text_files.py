@@ -78,6 +78,7 @@ def test_pautomac(read, name):
         ("a b\né b\n".encode("latin-1"), "t.txt", "t.txt, line 2: byte 0xe9 is not UTF-8"),
         ("a b\n".encode("utf-16"), "t.txt", "t.txt is in UTF-16"),
         ("a b\n".encode("utf-16-be"), "t.txt", "t.txt is in UTF-16"),
+        (b"\x90\x01\0\0\0\0\0\0{}", "t.txt", "line 1: byte 0x90 is not UTF-8"),
         (b"a b\n" * 200_000 + b"\xff", "t.txt", "line 200001: .* not UTF-8"),
         (gzip.compress(b"a b\n" * 99, mtime=0)[:-9], "t.gz", "not a complete gzip file"),
         ("a b\n", "t.gz", "not a complete gzip file"),

@@ -102,7 +102,7 @@ def test_very_long_cell(write):
         ("s,n\na b,0\n", {"column": "s", "counts": "n"}, "every count is zero"),
         ('s,n\na b,"1,200"\n', {"column": "s", "counts": "n"}, "ambiguous"),
         ("s;n\na b;1.200\n", {"column": "s", "counts": "n"}, "ambiguous"),
-        ("s,n\na b,1\n", {}, "has 2 columns .* `column`"),
+        ("s,n\na b,1\n", {}, 'has 2 columns .*"s", "n".* `column`'),
         ("s,n\na b,1\n", {"column": "ipa"}, 'asks for column "ipa", but the columns are "s", "n"'),
         ("s,s\na b,1\n", {"column": "s"}, "2 columns are named s"),
         ("s,n\na b,1\na, b,1\n", {"column": "s"}, "line 3: 3 cells in a table of 2"),

@@ -45,7 +45,7 @@ class Corpus:
         for name, dtype in (("symbols", np.int32), ("offsets", np.int64), ("weights", np.float64)):
             object.__setattr__(self, name, np.require(getattr(self, name), dtype, ["C", "W"]))
         symbols, offsets = self.symbols, self.offsets
-        if symbols.ndim != 1 or symbols.min(initial=0) < 0 or symbols.max(initial=0) >= len(self.vocabulary):
+        if symbols.ndim != 1 or symbols.view(np.uint32).max(initial=0) >= len(self.vocabulary):  # or a negative one
             raise BornlmError("the corpus holds an id that its vocabulary lacks")
         if (
             self.weights.ndim != 1

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from bornlm.errors import BornlmError, Source, source_name
+from bornlm.errors import BornlmError, Source, check_type, source_name
 from bornlm.text.corpus import Corpus, Unseen
 from bornlm.text.encoding import CorpusBuilder
 from bornlm.text.readers.formats import read_rows
@@ -12,7 +12,7 @@ from bornlm.text.readers.lines import BLOCK_BYTES
 from bornlm.text.readers.mistakes import check_format, check_tokens
 from bornlm.text.readers.rows import Rows
 from bornlm.text.unknown import report_unseen, spelling_mismatch
-from bornlm.text.vocabulary import Unit, Vocabulary, checked_vocabulary, choose_unit
+from bornlm.text.vocabulary import Unit, Vocabulary, choose_unit
 
 _FIXED_UNITS: dict[str, Unit] = {"fasta": "char", "pautomac": "token"}
 
@@ -44,9 +44,10 @@ def read_chunks(source: Source, layout: Layout, vocabulary: Vocabulary, *, every
 
     With `every_row`, each row stands for itself: blank ones are kept, and unknown symbols are no error.
     """
-    where, unit, unseen = source_name(source), checked_vocabulary(vocabulary).unit, Unseen()
+    check_type("`vocabulary`", vocabulary, Vocabulary, "a model's .vocabulary")
+    where, unseen = source_name(source), Unseen()
     for index, rows in enumerate(read_checked_rows(source, checked_layout(layout), None, vocabulary, every_row)):
-        corpus = _encode([rows], unit, vocabulary, where)
+        corpus = _encode([rows], vocabulary.unit, vocabulary, where)
         unseen += corpus.unseen
         if index == 0 and spelling_mismatch(unseen, vocabulary):
             report_unseen(unseen, vocabulary, where)

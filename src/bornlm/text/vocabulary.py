@@ -81,15 +81,11 @@ def checked_unit(unit: Unit) -> Unit:
     return unit
 
 
-def checked_vocabulary(vocabulary: Vocabulary) -> Vocabulary:
-    check_type("`vocabulary`", vocabulary, Vocabulary, "a model's .vocabulary")
-    return vocabulary
-
-
 def choose_unit(unit: Unit | None, vocabulary: Vocabulary | None, default: Unit = "token") -> Unit:
     """The vocabulary's unit, else the one asked for, else the default."""
     if vocabulary is None:
         return checked_unit(default if unit is None else unit)
-    if checked_vocabulary(vocabulary).unit != unit and unit is not None:
+    check_type("`vocabulary`", vocabulary, Vocabulary, "a model's .vocabulary")
+    if unit is not None and checked_unit(unit) != vocabulary.unit:
         raise BornlmError(f'the unit of the model is {vocabulary.unit}, so it cannot read with `unit="{unit}"`')
     return vocabulary.unit

@@ -7,7 +7,7 @@ from math import isclose
 
 import numpy as np
 
-from bornlm.errors import BornlmError, Source, error_at, quote, source_name
+from bornlm.errors import BornlmError, Source, error_at, quote, source_name, whole_number
 from bornlm.text.readers.headers import check_no_header, list_columns
 from bornlm.text.readers.layout import Layout, checked_layout
 from bornlm.text.readers.lexicons import has_lexicon_marks, lexicon_records
@@ -25,7 +25,7 @@ def read_rows(
     source: Source, layout: Layout | None = None, *, every_row: bool = False, size: int = BLOCK_BYTES
 ) -> Iterator[Rows]:
     """The file's rows, about `size` bytes at a time. An empty file gives one block with no rows."""
-    layout = checked_layout(layout)
+    layout, size = checked_layout(layout), whole_number("`size`", size, 1, 1 << 30)
     keep_blank = every_row or layout.keep_empty
     match format := layout.format_of(source):
         case "text":
@@ -57,7 +57,8 @@ def _read_table(source: Source, layout: Layout, keep_blank: bool, size: int) -> 
     where, wanted = source_name(source), {"column": 1, **layout.columns}
     table = open_table(source, list(wanted.items()), layout.format, layout.header, may_stop_short=False)
     if layout.column is None and len(table.header) > 1:
-        problem = f"has {len(table.header)} columns ({list_columns(table.header)})"
+        shown = table.header if table.has_header else table.head[0][1]
+        problem = f"has {len(table.header)} columns ({list_columns(shown)})"
         raise BornlmError(f"{where} {problem}; pick one with `column`, by its name or number")
     positions = dict(zip(wanted, table.positions, strict=True))
     text, counts, group = positions["column"], positions.get("counts"), positions.get("group")
@@ -100,8 +101,7 @@ def _fasta_records(source: Source) -> Iterator[Record]:
     """A record is a line `>id description`, then its sequence on any number of lines."""
     start, name = 0, ""
     pieces: list[str] = []
-    for number, line in enumerate(read_lines(source), 1):
-        line = line.strip()
+    for number, line in enumerate(chain(map(str.strip, read_lines(source)), [">"]), 1):  # the last ">" ends the file
         if line.startswith(">"):
             if start:
                 yield start, (name, "".join(pieces))
@@ -113,8 +113,6 @@ def _fasta_records(source: Source) -> Iterator[Record]:
             if ">" in line:
                 raise error_at(source, number, 'a ">" inside a sequence; start each record on a new line')
             pieces += line.split()
-    if start:
-        yield start, (name, "".join(pieces))
 
 
 def _pautomac_records(source: Source) -> Iterator[Record]:

@@ -44,7 +44,7 @@ def find_column(header: tuple[str, ...], argument: str, column: Column, source: 
     raise BornlmError(f"{source_name(source)}: {problem}")
 
 
-def list_columns(header: tuple[str, ...]) -> str:
+def list_columns(header: Sequence[str]) -> str:
     return ", ".join(map(quote, header[:12])) + ", ..." * (len(header) > 12)
 
 

@@ -30,7 +30,7 @@ def format_by_name(source: Source) -> Format:
 
 def checked_column(argument: str, column: object) -> Column:
     """A name, or a number as an int."""
-    if isinstance(column, str) and not column.strip().isdecimal():
+    if isinstance(column, str) and not (column.strip().isdecimal() and len(column) < 20):
         return column
     if isinstance(column, bool) or not isinstance(column, str | Integral) or int(column) < 1:
         raise BornlmError(f"`{argument}` takes a column's name or its number from 1, not {column!r:.40}")

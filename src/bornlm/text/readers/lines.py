@@ -63,7 +63,7 @@ def _decode(data: bytes, source: Source, first: int) -> str:
         bad = data.find(b"\0")
     except UnicodeDecodeError as error:
         bad = error.start
-    if bad >= 0 and first == 1 and (data.startswith((b"\xff\xfe", b"\xfe\xff")) or data[:4].count(0) == 2):
+    if bad >= 0 and first == 1 and re.match(rb"\xff\xfe|\xfe\xff|([^\0]\0){2}|(\0[^\0]){2}", data):
         raise BornlmError(f'{source_name(source)} is in UTF-16, which Excel calls "Unicode Text"; save it as UTF-8')
     if bad >= 0:
         problem = f"byte 0x{data[bad]:02x} is not UTF-8 text; save the file as UTF-8, or unpack it first"

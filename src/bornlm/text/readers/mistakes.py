@@ -79,8 +79,7 @@ def _other_format(lines: list[str], split: list[list[str]], vocabulary: Vocabula
 def _unread_ids(split: list[list[str]], vocabulary: Vocabulary | None) -> str | None:
     """Utterance ids, or a lexicon's words, before the symbols."""
     firsts, rest = [tokens[0] for tokens in split], [token for tokens in split for token in tokens[1:]]
-    others = set(rest)
-    familiar = _share(map(vocabulary.knows if vocabulary else others.__contains__, firsts))
+    familiar = _share(map(vocabulary.knows if vocabulary else set(rest).__contains__, firsts))
     if familiar > 0.15 or len(rest) < len(firsts) / 2 or len(set(firsts)) <= max(2, len(firsts) / 2):
         return None
     marked = list(filter(_may_be_id, rest))
