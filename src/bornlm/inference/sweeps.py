@@ -58,9 +58,10 @@ class Propagator:
 
         With `rescale` each result gets a matrix of norm 1, and otherwise it keeps the scale that `out` has.
         """
+        works = [self.operators.matrices(3, 2) for _ in range(max(map(len, plan), default=0))]  # one for each thread
 
         def job(step: list[Array], i: int) -> None:
-            until_done(partial(_sweep, self._system, source, out, rescale, self.operators.matrices(3, 2)), step[i])
+            until_done(partial(_sweep, self._system, source, out, rescale, works[i]), step[i])
 
         for step in plan:
             in_parallel(partial(job, step), len(step))
