@@ -35,8 +35,20 @@ def test_a_model_comes_back_whole(path, memory, kind):
 
 def test_the_file_holds_the_documented_arrays(path):
     arrays, literal = safetensors.numpy.load_file(path), Factored()
-    for name, wanted in {"bank": literal.bank, "left": literal.left, "start_state": literal.start}.items():
+    for name, wanted in {"bank": literal.bank, "left": literal.left}.items():
         np.testing.assert_allclose(arrays[name][..., 0, :, :] + 1j * arrays[name][..., 1, :, :], wanted, atol=1e-6)
+    np.testing.assert_allclose(arrays["start"], literal.start.real + literal.start.imag, atol=1e-6)
+
+
+def test_safetensors_reads_every_array_that_is_written(path):
+    values = np.arange(30).reshape(2, 3, 5)
+    arrays = {dtype: values.astype(dtype) for dtype in ("int8", "float64", "bool", "uint16", "complex64", "float32")}
+    arrays |= {"strided": values.T[::2], "empty": values[:0]}
+    storage.write(path, KIND, {"text": 'é "\\ \n'}, arrays)
+    for found in (safetensors.numpy.load_file(path), storage.read_any(path).arrays):
+        assert found.keys() == arrays.keys()
+        for name, array in arrays.items():
+            np.testing.assert_array_equal(found[name], array, strict=True)
 
 
 def test_a_file_of_format_1_opens(tmp_path):
@@ -90,8 +102,17 @@ def test_damaged_and_foreign_files(path, damage, message):
         (lambda header, arrays: arrays.update(bank=arrays["bank"] * np.nan), "do not satisfy"),
         (lambda header, arrays: arrays.update(left=arrays["left"][:2]), "shapes"),
         (lambda header, arrays: arrays.update(bank=arrays["bank"][:2]), "operator that does not exist"),
-        (lambda header, arrays: arrays["routes.parents"].fill(2), "back off in order"),
-        (lambda header, arrays: arrays.update(start_state=arrays["start_state"] * 2), "density matrix"),
+        (lambda header, arrays: arrays["parents"].fill(2), "back off in order"),
+        (lambda header, arrays: arrays.update(start=arrays["start"] * 2), "density matrix"),
+        (lambda header, arrays: arrays.update(start=arrays["start"][:0]), "is damaged"),
+        (lambda header, arrays: arrays.update(bank=np.zeros((1, 1, 2, 0, 10**6), np.float32)), "shapes"),
+        (lambda header, arrays: arrays.update(targets=arrays["targets"] + 0.5), "targets holds float64"),
+        (lambda header, arrays: arrays["weights"].fill(np.inf), "infinite"),
+        (lambda header, arrays: header.update(left="right"), "kind of left"),
+        (lambda header, arrays: header.update(start_context=float("inf")), "whole number"),
+        (lambda header, arrays: header.update(training=[]), "record of training"),
+        (lambda header, arrays: header["vocabulary"].update(symbols=["a", 7]), "is damaged"),
+        (lambda header, arrays: header["vocabulary"].update(symbols=["a", "bc"]), "not one char"),
     ],
 )
 def test_contents_are_checked(path, change, message):

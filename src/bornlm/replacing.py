@@ -48,15 +48,18 @@ def check_writable(path: PathLike, kind: FileKind) -> Path:
     return target
 
 
-def replace_file(path: PathLike, data: bytes, kind: FileKind) -> None:
-    """Replace `path` in one step, so that it is always either the old file or the whole new one."""
+def replace_file(path: PathLike, data: bytes | list[memoryview], kind: FileKind) -> None:
+    """Replace `path` in one step, so that it is always either the old file or the whole new one.
+
+    `data` may come in pieces, which saves joining them in memory.
+    """
     target = check_writable(path, kind)
     with _reporting_failure(path):
         _clear_abandoned_saves(target.parent)
         with _partial_file(target.parent) as (partial, file):
             if target.exists():
                 partial.chmod(target.stat().st_mode)
-            file.write(data)
+            file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             os.fsync(file.fileno())
             if sys.platform == "win32":  # it cannot rename an open file

@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
-import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from bornlm.errors import BornlmError
 from bornlm.replacing import FileKind, as_path, replace_file
 from bornlm.replacing import PathLike as PathLike
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # only language models differ from version 1; see model/migration.py
+_BYTES_IN_A_PIECE = 1 << 26  # Ctrl-C is heard between pieces
 
 CHECKPOINT = "training checkpoint"
 
@@ -31,10 +31,19 @@ class Contents(NamedTuple):
 
 
 def write(path: PathLike, kind: str, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
-    # safetensors would silently save a strided view's buffer in the wrong order.
+    """The arrays go to the disk from where they lie, whereas safetensors would first copy them all."""
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     text = json.dumps({"format_version": FORMAT_VERSION, "kind": kind, **header})
-    data = safetensors.numpy.save(arrays, {"bornlm": f"{checksum(text, arrays):08x} {text}"})
+    index: dict[str, Any] = {"__metadata__": {"bornlm": f"{checksum(text, arrays):08x} {text}"}}
+    pieces, offset = [], 0
+    for name, array in sorted(arrays.items(), key=lambda item: -item[1].itemsize):  # widest first, so all are aligned
+        dtype = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        index[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": [offset, offset + array.nbytes]}
+        pieces += _pieces_of(array)
+        offset += array.nbytes
+    opening = json.dumps(index, separators=(",", ":")).encode()
+    opening += b" " * (-len(opening) % 8)
+    data = [memoryview(len(opening).to_bytes(8, "little") + opening), *pieces]
     replace_file(path, data, CHECKPOINT_FILE if kind == CHECKPOINT else MODEL_FILE)
 
 
@@ -46,7 +55,7 @@ def read(path: PathLike, kind: str) -> Iterator[Contents]:
         raise BornlmError(f"{path} holds a {found}, not a {kind}")
     try:
         yield contents
-    except (LookupError, TypeError, ValueError) as error:
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
         problem = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise BornlmError(f"{path} is damaged: {problem}") from None
 
@@ -68,7 +77,7 @@ def read_any(path: PathLike) -> Contents:
         raise BornlmError(f"cannot read {path}: there is no such file") from None
     except OSError as error:
         raise BornlmError(f"cannot read {path}: {error.strerror or error}") from None
-    except (SafetensorError, LookupError, TypeError, ValueError):
+    except (SafetensorError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
         raise BornlmError(f"{path} is not a bornlm model file, or it is truncated") from None
     if newer:
         raise BornlmError(
@@ -84,5 +93,11 @@ def checksum(text: str, arrays: Mapping[str, np.ndarray]) -> int:
     """CRC-32 of the text, then of the arrays in the order of their names."""
     total = zlib.crc32(text.encode())
     for name in sorted(arrays):
-        total = zlib.crc32(np.ascontiguousarray(arrays[name]).reshape(-1).view(np.uint8).data, total)
+        for piece in _pieces_of(arrays[name]):
+            total = zlib.crc32(piece, total)
     return total
+
+
+def _pieces_of(array: np.ndarray) -> list[memoryview]:
+    data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+    return [data[first : first + _BYTES_IN_A_PIECE] for first in range(0, len(data), _BYTES_IN_A_PIECE)]

@@ -94,6 +94,11 @@ class Instrument:
         return self.bank.shape[1]
 
     @property
+    def is_ngram(self) -> bool:
+        """Whether there is no memory and no `left`, so that the weights and the bank give probabilities directly."""
+        return self.memory == 1 and self.left is not None and not len(self.left)
+
+    @property
     def start_state(self) -> Array:
         return planes.unpack(self.start.astype(np.float64), self.memory)
 
@@ -178,16 +183,22 @@ class Instrument:
         if self.left is not None and self.unknown_operators is not None:
             totals += self.automaton.weights_of(self.symbols - 1, np.arange(self.contexts))[:, None, None] * identity
         channel = identity if self.unknown_operators is None else effects_of(self.unknown_operators[None])
-        return float(np.max([np.abs(totals).max(), np.abs(channel - identity).max()]))
+        return float(np.max([totals.max(), -totals.min(), np.abs(channel - identity).max()]))
 
-    def check(self) -> None:
-        """Raise unless this is an instrument."""
+    def check(self, normalised: bool = True) -> None:
+        """Raise unless this is an instrument. If it need not be `normalised`, any finite operators will do."""
         if self.unknown_operators is not None:
-            listed = self.automaton.symbols == self.symbols - 1
+            listed = np.flatnonzero(self.automaton.symbols == self.symbols - 1)
             if (self.automaton.shorter[listed] >= 0).any() or self.bank[self.automaton.operators[listed]].any():
                 raise BornlmError("the unknown symbol is set aside, and yet has operators in the bank")
-        if not (error := self.constraint_error()) < TOLERANCE:
+        if not normalised:
+            aside = () if self.unknown_operators is None else self.unknown_operators
+            if not (np.isfinite(self.effects).all() and np.isfinite(aside).all()):
+                raise BornlmError("an operator is infinite, or not a number")
+        elif not (error := self.constraint_error()) < TOLERANCE:
             raise BornlmError(f"the operators do not satisfy sum K K^H = I (they are off by {error:.2g})")
+        elif (self.arrays.unknown_shares > 1).any():
+            raise BornlmError("the unknown symbol's probability is above 1")
         start = self.start_state
         if not (abs(np.trace(start) - 1) < TOLERANCE and np.linalg.eigvalsh(start)[0] > -TOLERANCE):
             raise BornlmError("the start state is not a density matrix")

@@ -1,6 +1,5 @@
 """A language model's parts as the header and arrays of a model file. docs/model-file.md gives the format."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -8,13 +7,14 @@ import numpy as np
 from bornlm import storage
 from bornlm.appendix import Unitaries
 from bornlm.compute import planes
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, check_type, whole_number
 from bornlm.instrument import Instrument
-from bornlm.instrument.contexts import ContextAutomaton
+from bornlm.model.migration import migrate
+from bornlm.model.stored_automaton import decode_automaton, encode_automaton
+from bornlm.model.stored_numbers import Arrays, decode_bank, encode_bank, take, take_planes
 from bornlm.text import Vocabulary
 
 KIND = "language model"
-_AUTOMATON = ("rows", "parents", "backoffs", "symbols", "targets", "operators", "weights")
 
 
 def write_model(
@@ -24,36 +24,74 @@ def write_model(
     training: dict[str, Any],
     unitaries: Unitaries | None,
 ) -> None:
-    memory = instrument.memory
-    header = {"vocabulary": asdict(vocabulary), "start_context": instrument.start_context, "training": training}
-    arrays = {
-        "bank": instrument.bank[..., :memory, :memory],
-        "left": instrument.arrays.left[..., :memory, :memory],
-        "start_state": _split(instrument.start_state),
-        **{f"routes.{name}": array for name, array in zip(_AUTOMATON, instrument.automaton, strict=False)},
+    """Nothing is rounded, so the file gives back a model that scores exactly as this one does."""
+    memory, left = instrument.memory, instrument.left
+    header = {
+        "vocabulary": {"symbols": vocabulary.symbols, "unit": vocabulary.unit, "saw_unknown": vocabulary.saw_unknown},
+        "start_context": int(instrument.start_context),
+        "left": "derived" if left is None else "given" if len(left) else "identity",
+        "training": training,
     }
-    if unitaries is not None:
-        arrays |= {"eigenvectors": _split(unitaries.eigenvectors), "phases": unitaries.phases, "alpha": unitaries.alpha}
+    matrices = {
+        "start": instrument.start,
+        "left": left if header["left"] == "given" else None,
+        "unknown_operators": instrument.unknown_operators,
+    }
+    arrays = {name: array[..., :memory, :memory] for name, array in matrices.items() if array is not None}
+    arrays |= {**encode_bank(instrument.bank, memory), **encode_automaton(instrument.automaton)}
+    if unitaries is not None:  # safetensors has no complex128
+        eigenvectors = np.stack([unitaries.eigenvectors.real, unitaries.eigenvectors.imag], axis=1)
+        arrays |= {"eigenvectors": eigenvectors, "phases": unitaries.phases, "alpha": unitaries.alpha}
     storage.write(path, KIND, header, arrays)
 
 
 def read_model(path: storage.PathLike) -> tuple[Vocabulary, Instrument, dict[str, Any], Unitaries | None]:
-    with storage.read(path, KIND) as (header, arrays):
-        words, memory = header["vocabulary"], arrays["bank"].shape[-1]
-        vocabulary = Vocabulary(tuple(words["symbols"]), words["unit"], words["saw_unknown"])
-        automaton = ContextAutomaton.checked(*(arrays[f"routes.{name}"] for name in _AUTOMATON))
-        start = planes.pack(planes.from_planes(arrays["start_state"], memory))
-        bank, left = (planes.pad(arrays.pop(name)) for name in ("bank", "left"))
-        instrument = Instrument(bank, left, automaton, int(header["start_context"]), start, memory)
-        instrument.check()
+    # The checks report numbers that overflow, so numpy need not warn of them.
+    with storage.read(path, KIND) as contents, np.errstate(all="ignore"):
+        migrate(contents)
+        header, arrays = contents
+        vocabulary, instrument = _vocabulary(header["vocabulary"]), _instrument(header, arrays)
         if instrument.symbols != len(vocabulary):
             raise BornlmError("the vocabulary does not fit the operators")
-        unitaries = None
-        if (vectors := arrays.get("eigenvectors")) is not None:
-            unitaries = Unitaries(planes.from_planes(vectors, vectors.shape[-1]), arrays["phases"], arrays["alpha"])
-        return vocabulary, instrument, header["training"], unitaries
+        # An ARPA file's probabilities are kept as they are, though they seldom sum exactly to one.
+        instrument.check(normalised=not instrument.is_ngram)
+        check_type("its record of training", header["training"], dict, "a JSON object")
+        return vocabulary, instrument, header["training"], _unitaries(arrays)
 
 
-def _split(matrices: np.ndarray) -> np.ndarray:
-    """Planes with no padding, since safetensors has no complex128."""
-    return np.stack([matrices.real, matrices.imag], axis=-3)
+def _vocabulary(fields: dict[str, Any]) -> Vocabulary:
+    symbols, unit = fields["symbols"], fields["unit"]
+    check_type("its vocabulary", symbols, list, "a list")
+    "".join(symbols).encode()  # raises unless all are text
+    if "" in symbols or (unit == "char" and any(len(symbol) > 1 for symbol in symbols)):
+        raise BornlmError(f"a symbol of its vocabulary is not one {unit}")
+    return Vocabulary(tuple(symbols), unit, bool(fields["saw_unknown"]))
+
+
+def _instrument(header: dict[str, Any], arrays: Arrays) -> Instrument:
+    memory = len(arrays["start"])
+    start = take_planes(arrays, "start", (memory, memory))
+    bank, automaton = decode_bank(arrays, memory), decode_automaton(arrays)
+    match header["left"]:
+        case "derived":
+            left = None
+        case "given":
+            left = take_planes(arrays, "left", (len(automaton.parents), 2, memory, memory))
+        case "identity":
+            left = planes.zeros(0, 2, *start.shape)
+        case other:
+            raise BornlmError(f"its kind of left, {other!r:.40}, is not known")
+    unknown_operators = None
+    if "unknown_operators" in arrays:
+        unknown_operators = take_planes(arrays, "unknown_operators", (bank.shape[1], 2, memory, memory))
+    start_context = whole_number("its start context", header["start_context"], 0)
+    return Instrument(bank, left, automaton, start_context, start, memory, unknown_operators)
+
+
+def _unitaries(arrays: Arrays) -> Unitaries | None:
+    if "eigenvectors" not in arrays:
+        return None
+    reals = ("float32", "float64")
+    vectors = take(arrays, "eigenvectors", reals, (None, 2, None, None))
+    phases, alpha = (take(arrays, name, reals, (None, None)) for name in ("phases", "alpha"))
+    return Unitaries(vectors[:, 0] + 1j * vectors[:, 1], phases, alpha)

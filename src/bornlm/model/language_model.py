@@ -215,7 +215,7 @@ class LanguageModel:
 
 
 def load(path: storage.PathLike) -> LanguageModel:
-    """Read a model file, and check that it holds a normalised model."""
+    """Read a model file, and check that it holds a model. Only an n-gram need not be normalised."""
     return LanguageModel(*read_model(path))
 
 
