@@ -10,6 +10,7 @@ from bornlm.compute.jit import helper, kernel
 from bornlm.errors import BornlmError
 
 _TOKENS_IN_A_CALL = 1 << 20
+_ENTRIES_IN_A_CALL = 1 << 20
 
 
 class Lookups(NamedTuple):
@@ -55,8 +56,10 @@ class ContextAutomaton(NamedTuple):
         )
         automaton = cls._make([*arrays, np.empty(np.shape(symbols), np.int32)])
         _check_ranges(automaton)
-        if not _find_shorter(automaton):
-            raise BornlmError("the contexts do not back off in order")
+        context = 0
+        while context < len(automaton.parents):
+            if (context := _find_shorter(automaton, context)) < 0:
+                raise BornlmError("the contexts do not back off in order")
         return automaton
 
     @classmethod
@@ -185,15 +188,18 @@ def _check_ranges(automaton: ContextAutomaton) -> None:
 
 
 @kernel
-def _find_shorter(automaton: ContextAutomaton) -> bool:
-    """Fill `shorter`. Returns whether the contexts back off as they must."""
+def _find_shorter(automaton: ContextAutomaton, first: int) -> int:
+    """Fill `shorter` for some contexts from `first` on. Returns the next, or -1 if one does not back off as it must."""
     rows, symbols = automaton.rows, automaton.symbols
-    for context, parent in enumerate(automaton.parents):
+    for context in range(first, len(automaton.parents)):
+        if rows[context] - rows[first] > _ENTRIES_IN_A_CALL:
+            return context
+        parent = automaton.parents[context]
         if parent >= context or parent < -1 or (parent < 0 and rows[context + 1] - rows[context] != rows[1]):
-            return False
+            return -1
         for entry in range(rows[context], rows[context + 1]):
             automaton.shorter[entry] = -1 if parent < 0 else find_own_entry(automaton, parent, symbols[entry])
             out_of_order = entry > rows[context] and symbols[entry] <= symbols[entry - 1]
             if out_of_order or (parent >= 0 and automaton.shorter[entry] < 0):
-                return False
-    return True
+                return -1
+    return len(automaton.parents)
