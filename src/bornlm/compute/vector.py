@@ -242,3 +242,18 @@ def flat(_: Any, array: Any) -> Any:
         return view._getvalue()
 
     return (kind(array), generate) if _alike(array) else None
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring array[index] into the cache. It is only a hint, so the index may be out of bounds."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        hint = ir.FunctionType(ir.VoidType(), [address.type, _LANE, _LANE, _LANE])
+        for_reading, every_level, of_data = _LANE(0), _LANE(3), _LANE(1)
+        function = cgutils.get_or_insert_function(builder.module, hint, "llvm.prefetch.p0")
+        builder.call(function, [address, for_reading, every_level, of_data])
+
+    return types.void(array, types.int64), emit

@@ -14,6 +14,7 @@ from numpy import ndarray as Array
 
 from bornlm.compute.jit import helper, kernel
 from bornlm.compute.threads import raise_if_cancelled
+from bornlm.compute.vector import prefetch
 from bornlm.errors import BornlmError
 from bornlm.instrument.contexts import ContextAutomaton
 from bornlm.model.stored_numbers import UNSIGNED, Arrays, decode_weights, encode_weights, take
@@ -25,6 +26,7 @@ _CREATES, _OWN_OPERATOR, _FLAG_BITS = 1, 2, 2
 _LONGEST_NUMBER = 5  # bytes, of seven bits each
 _LARGEST_INDEX = 2**31 - 1
 _BYTES_IN_A_CALL = 1 << 22
+_LOOK_AHEAD = 12  # contexts
 
 
 class _Cursor(NamedTuple):
@@ -123,6 +125,12 @@ def _read_contexts(automaton: ContextAutomaton, stream: Array, cursor: _Cursor, 
         if context >= created or count < 0 or first + count > len(symbols):
             return -1, 0, 0
         rows[context + 1] = first + count
+        if context + 2 * _LOOK_AHEAD < created:  # parents lie all over memory, and waiting for them is most of the cost
+            prefetch(rows, parents[context + 2 * _LOOK_AHEAD])
+            soon = rows[min(parents[context + _LOOK_AHEAD], context)]
+            prefetch(symbols, soon)
+            prefetch(targets, soon)
+            prefetch(operators, soon)
         # The first context chooses its entries from the alphabet, which is as long as its row.
         candidate, stop = 0, count
         if context:
