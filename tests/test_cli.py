@@ -130,6 +130,12 @@ def test_scoring_imports_no_torch(model):
     assert " torch" not in result.stderr
 
 
+def test_the_help_imports_no_numba():
+    result = subprocess.run([sys.executable, "-X", "importtime", *BORNLM[1:], "--help"], capture_output=True, text=True)
+    assert "rescore" in result.stdout
+    assert " numba" not in result.stderr
+
+
 def test_a_closed_pipe_is_quiet(model):
     with subprocess.Popen(
         [*BORNLM, "sample", model, "-n", "9999999"], stdout=subprocess.PIPE, stderr=subprocess.PIPE

@@ -89,11 +89,11 @@ def load(_):
 COMPILER_CALLBACK = """
 import numba
 from numba.core.codegen import JITCodeLibrary
+compiled = JITCodeLibrary._object_compiled_hook
+JITCodeLibrary._object_compiled_hook = lambda *given: (signal.raise_signal(signal.SIGINT), compiled(*given))
 def load(_):
-    compiled = JITCodeLibrary._object_compiled_hook
-    JITCodeLibrary._object_compiled_hook = lambda *given: (signal.raise_signal(signal.SIGINT), compiled(*given))
     numba.njit(lambda: 1)()
-    time.sleep(500)"""
+    time.sleep(20)"""
 DESTRUCTOR = """
 from bornlm.interrupts import work_to_save
 class Swallows:

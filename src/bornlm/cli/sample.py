@@ -8,7 +8,6 @@ import bornlm
 from bornlm.cli.options import ModelPath, with_layout
 from bornlm.cli.output import print_lines
 from bornlm.cli.queries import ClassFile, Invert, PatternOption, optional
-from bornlm.model.exclusion import respell
 from bornlm.text import Corpus, Layout, Vocabulary, report_unseen, source_name
 from bornlm.text.from_files import read_checked_rows
 
@@ -42,6 +41,8 @@ def sample(
 
 
 def _read_word_lists(files: list[str], layout: Layout, vocabulary: Vocabulary) -> Corpus:
+    from bornlm.model.exclusion import respell
+
     blocks = (rows for file in files for rows in read_checked_rows(file, layout, None, vocabulary))
     corpus = respell((text for rows in blocks for text in rows.texts), vocabulary)
     report_unseen(corpus.unseen, vocabulary, " and ".join(map(source_name, files)))

@@ -10,7 +10,6 @@ from bornlm.cli.flags import flags_for
 from bornlm.cli.mixing import Mix, MixDev, NgramPath, NgramSpace, load_mixed
 from bornlm.cli.options import Device, InputPath, ModelPath, with_layout
 from bornlm.cli.output import decimals, print_columns, print_header
-from bornlm.model.evaluation import sequence_totals
 from bornlm.text import Chunk, Layout, read_chunks
 
 Columns = list[tuple[str, Sequence[str]]]
@@ -43,6 +42,8 @@ def score(
 
 
 def _sequence_columns(chunk: Chunk, logprobs: np.ndarray) -> Columns:
+    from bornlm.model.evaluation import sequence_totals
+
     corpus = chunk.corpus
     return [
         *((name, [row[i] for row in chunk.fields]) for i, name in enumerate(chunk.header)),

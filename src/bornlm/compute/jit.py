@@ -26,7 +26,7 @@ if _TESTED:
     _HELPER_OPTIONS |= {"no_cpython_wrapper": True}
 
 # What numba raises on a cache file that it cannot read or write. No kernel raises any of these.
-_CACHE_ERRORS = (EOFError, OSError, pickle.UnpicklingError)
+_CACHE_ERRORS = (AttributeError, EOFError, OSError, pickle.UnpicklingError)
 
 
 def _package_digest() -> str:

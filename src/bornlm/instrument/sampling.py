@@ -72,7 +72,7 @@ class _Source(NamedTuple):
     forbidden: int  # a sequence that draws this symbol is begun again
 
 
-class _Request(NamedTuple):
+class SampleRequest(NamedTuple):
     """A `Job`'s arguments."""
 
     seed: np.uint64
@@ -112,7 +112,7 @@ def plain_sampler(instrument: Instrument, forbidden: int = -1) -> Sampler:
     def prepare() -> Job:
         offered = np.zeros(min(instrument.symbols, MOST_TO_SCAN), np.uint64)
         scratch = _Scratch(zeros(3, 2, size), zeros(size, size), np.zeros(1, np.uint64), offered, new_work(model))
-        return lambda *request: _fill(source, _Request(*request), scratch)
+        return lambda *request: _fill(source, SampleRequest(*request), scratch)
 
     return Sampler(prepare)
 
@@ -125,7 +125,7 @@ def pure_states(state: Array, environment: Array, dtype: Any) -> tuple[Array, Ar
     return np.ascontiguousarray(to_planes(vectors.T, dtype).swapaxes(0, 1)[kept]), weights[kept] / weights.sum()
 
 
-def _fill(source: _Source, request: _Request, scratch: _Scratch) -> tuple[int, int]:
+def _fill(source: _Source, request: SampleRequest, scratch: _Scratch) -> tuple[int, int]:
     position = _Position()
     scratch.offered[:] = 0
     while position.drawn < len(request.lengths) and not position.out_is_full:
@@ -137,7 +137,7 @@ def _fill(source: _Source, request: _Request, scratch: _Scratch) -> tuple[int, i
 
 
 @kernel
-def _draw(source: _Source, request: _Request, scratch: _Scratch, position: _Position, budget: int) -> _Position:
+def _draw(source: _Source, request: SampleRequest, scratch: _Scratch, position: _Position, budget: int) -> _Position:
     """Go on from `position` for at most `budget` tries."""
     model, automaton = source.model, source.model.automaton
     drawn, used, length, context, restarts, refusals, out_is_full = position

@@ -48,8 +48,8 @@ def sample_blocks(
         if found < n and (barren > PATIENCE or drawn > 1000 * n + PATIENCE):
             raise BornlmError(
                 f"{drawn:,} draws gave only {found:,} of the {n:,} new sequences asked for; "
-                "ask for fewer, or leave out --unique and --exclude"
+                "ask for fewer, or leave out `unique` and `exclude`"
             )
     if cuts:
-        message = f"{cuts:,} of {n:,} samples were cut at {max_length:,} symbols; --max-length raises that limit"
+        message = f"{cuts:,} of {n:,} samples were cut at {max_length:,} symbols; `max_length` raises that limit"
         warnings.warn(message, BornlmWarning, stacklevel=3)

@@ -19,7 +19,7 @@ Convention = Literal["paper", "textbook"]
 MAX_BYTES = 2 << 30
 
 
-class Operators(NamedTuple):
+class KrausOperators(NamedTuple):
     """The arguments of `from_operators`."""
 
     kraus: Array  # complex: (contexts, symbols, rank, D, D)
@@ -71,7 +71,7 @@ def from_operators(
     return LanguageModel(vocabulary, instrument)
 
 
-def operators_of(model: LanguageModel, convention: Convention) -> Operators:
+def operators_of(model: LanguageModel, convention: Convention) -> KrausOperators:
     """Every operator of a model, multiplied out. The symbols are "</s>", the vocabulary, then "<unk>"."""
     instrument, vocabulary = model.instrument, model.vocabulary
     size = 16 * instrument.contexts * instrument.symbols * instrument.rank * instrument.memory**2
@@ -82,7 +82,7 @@ def operators_of(model: LanguageModel, convention: Convention) -> Operators:
     contexts = range(instrument.contexts)
     kraus = _converted(np.array([instrument.kraus(c) for c in contexts]), convention)
     following = np.array([instrument.successors(c) for c in contexts])
-    return Operators(
+    return KrausOperators(
         kraus,
         vocabulary.names,
         convention,

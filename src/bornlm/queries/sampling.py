@@ -19,19 +19,8 @@ from bornlm.errors import BornlmError
 from bornlm.inference.conditioning import ConditionedModel, RankedEdges
 from bornlm.inference.lookahead import PLAIN, LookAhead, arc_weight
 from bornlm.inference.product import START
-from bornlm.instrument.sampling import Job, Sampler, pure_states
+from bornlm.instrument.sampling import Job, Sampler, SampleRequest, pure_states
 from bornlm.text import END
-
-
-class _Request(NamedTuple):
-    """The arguments of a `Job`."""
-
-    seed: np.uint64
-    first: int
-    max_length: int
-    out: Array
-    lengths: Array
-    cut: Array
 
 
 class _Walker(NamedTuple):
@@ -61,7 +50,7 @@ def match_sampler(conditioned: ConditionedModel) -> Sampler:
             seed: np.uint64, first: int, max_length: int, out: Array, lengths: Array, cut: Array
         ) -> tuple[int, int]:
             walker.place[:] = 0, 0, 0, START
-            while not _draw(lookahead, ranking, walker, _Request(seed, first, max_length, out, lengths, cut)):
+            while not _draw(lookahead, ranking, walker, SampleRequest(seed, first, max_length, out, lengths, cut)):
                 raise_if_cancelled()
             return int(walker.place[0]), int(walker.place[1])
 
@@ -106,7 +95,7 @@ def _observe(walker: _Walker, operators: Array, environment: Array, left: float)
 
 
 @kernel
-def _draw(lookahead: LookAhead, ranking: RankedEdges, walker: _Walker, request: _Request) -> bool:
+def _draw(lookahead: LookAhead, ranking: RankedEdges, walker: _Walker, request: SampleRequest) -> bool:
     """Draws a symbol at a time while the allowance lasts. Returns whether `lengths` or `out` is full."""
     vector, moved, projector, place = walker.vectors[0], walker.vectors[1], walker.projector, walker.place
     n, used, length, node, counter = place[0], place[1], place[2], place[3], walker.counter[0]

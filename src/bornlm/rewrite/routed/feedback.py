@@ -28,7 +28,7 @@ class Dropout(NamedTuple):
     random: np.random.Generator
 
 
-class ForwardPass(NamedTuple):
+class FeedbackActivations(NamedTuple):
     """One pass, with all that its gradient needs."""
 
     words: Array
@@ -40,7 +40,9 @@ class ForwardPass(NamedTuple):
     gains: Array
 
 
-def run(net: Feedback, sources: Array, outputs: Array, step: Array, dropout: Dropout | None = None) -> ForwardPass:
+def run(
+    net: Feedback, sources: Array, outputs: Array, step: Array, dropout: Dropout | None = None
+) -> FeedbackActivations:
     """The gain of each word, for rows that have written `outputs[row, :step[row]]`."""
     words, places = _sites(net, sources, outputs, step)
     dropped = round(256 * dropout.units) if dropout else 0
@@ -62,10 +64,10 @@ def run(net: Feedback, sources: Array, outputs: Array, step: Array, dropout: Dro
     logits += net.output_bias
     logits -= logits.max(1, keepdims=True)
     gains = np.exp(np.maximum(logits, -40, out=logits), out=logits)
-    return ForwardPass(words, places, inputs, first, second, scale, gains)
+    return FeedbackActivations(words, places, inputs, first, second, scale, gains)
 
 
-def pull_back(net: Feedback, forward: ForwardPass, slope: Array, into: Feedback) -> None:
+def pull_back(net: Feedback, forward: FeedbackActivations, slope: Array, into: Feedback) -> None:
     """From the gradient for the log gains to that for the parameters. `into` starts at zero."""
     words, places, inputs, first, second, scale, _ = forward
 
