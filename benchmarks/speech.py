@@ -136,7 +136,7 @@ def main() -> None:
     print(f"Test perplexities: {perplexities}; our weight in the mixture: {mixture.weight}")
 
     spellings = Dictionary(["▁" if token == SEPARATOR else token for token in dev.tokens])
-    alone = speech.Mixture(model, mixture.ngram, 0.0)
+    alone = mixture.with_weight(0)
     models = {"KenLM": alone, "bornlm": model, "Mixture": mixture}
     systems = [
         ("None", ZeroLM(), 0.0),

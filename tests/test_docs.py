@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # What marks an example that needs a library which does not install on every Python.
-OPTIONAL = {"kenlm": r"--ngram|\.mix\(", "flashlight": "flashlight", "torch": "torch", "qiskit": r"(bornlm |\.)circuit"}
+OPTIONAL = {"flashlight": "flashlight", "torch": "torch", "qiskit": r"(bornlm |\.)circuit"}
 NAMES = ["emma", "olivia", "noah", "liam", "sophia", "jacob", "fred", "quinn", "zoe", "max", "wendy", "greg"]
 
 

@@ -15,7 +15,7 @@ def shown(command, monkeypatch):
     """How a command shows a message that the library raises."""
 
     def show(message, *arguments):
-        def load(*_):
+        def load(*_, **_options):
             raise bornlm.BornlmError(message)
 
         monkeypatch.setattr(bornlm, "load", load, raising=False)
@@ -46,7 +46,7 @@ def test_a_command_says_where_its_flag_has_another_name(shown):
 
 
 def test_warnings_and_progress_name_flags_only_on_the_command_line(command, monkeypatch, capsys):
-    def load(*_):
+    def load(*_, **_options):
         warnings.warn("see `unique`", bornlm.BornlmWarning, stacklevel=1)
         Progress(shown=True).note("see `seed`")
         raise bornlm.BornlmError("stop")

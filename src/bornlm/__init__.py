@@ -8,6 +8,7 @@ from bornlm.errors import BornlmError, BornlmWarning
 if TYPE_CHECKING:
     from bornlm.model import LanguageModel, load
     from bornlm.model.evaluation import Evaluation
+    from bornlm.model.mixing import mix
     from bornlm.model.own_operators import from_operators, operators_of
     from bornlm.text import Layout, read_corpus
     from bornlm.training.api import train
@@ -21,6 +22,7 @@ __all__ = [
     "Layout",
     "from_operators",
     "load",
+    "mix",
     "operators_of",
     "read_corpus",
     "train",
@@ -33,6 +35,7 @@ _HOMES = {
     "Layout": "text",
     "from_operators": "model.own_operators",
     "load": "model",
+    "mix": "model.mixing",
     "operators_of": "model.own_operators",
     "read_corpus": "text",
     "train": "training.api",

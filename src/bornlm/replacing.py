@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -18,6 +18,10 @@ _BYTES_TO_RECOGNISE = 1 << 20
 class FileKind(NamedTuple):
     name: str  # as in "it is not ..."
     beginning: bytes  # a regular expression that the start of every such file matches
+    unpack: Callable[[bytes], bytes] = bytes  # what is done to that start first
+
+    def matches(self, beginning: bytes) -> bool:
+        return bool(re.match(self.beginning, self.unpack(beginning), re.DOTALL))
 
 
 def as_path(path: PathLike) -> Path:
@@ -43,12 +47,12 @@ def check_writable(path: PathLike, kind: FileKind) -> Path:
         if target.exists():
             with target.open("rb") as file:
                 beginning = file.read(_BYTES_TO_RECOGNISE)
-            if beginning and not re.match(kind.beginning, beginning, re.DOTALL):
+            if beginning and not kind.matches(beginning):
                 raise BornlmError(f"{path} exists and is not {kind.name}, so it is left alone; choose another name")
     return target
 
 
-def replace_file(path: PathLike, data: bytes | list[memoryview], kind: FileKind) -> None:
+def replace_file(path: PathLike, data: bytes | Iterable[bytes | memoryview], kind: FileKind) -> None:
     """Replace `path` in one step, so that it is always either the old file or the whole new one.
 
     `data` may come in pieces, which saves joining them in memory.

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from optional import needs
 from oracles import Literal
 from speech_oracles import Backoff, literal_probabilities, with_symbols
 
@@ -26,7 +25,6 @@ def test_steps_follow_the_literal_formula():
         stepper.step(stepper.start, 5)
 
 
-@needs("kenlm")
 def test_a_state_never_changes(tmp_path):
     stepper = Incremental(mix(MODEL, Backoff(["a", "b", "|"]).save(tmp_path / "lm"), weight=0.5))
     state, _ = stepper.step(stepper.start, "a")

@@ -4,7 +4,6 @@ from itertools import groupby, product
 
 import numpy as np
 import pytest
-from optional import needs
 from oracles import Literal
 from speech_oracles import Backoff, literal_probabilities, with_symbols
 
@@ -37,7 +36,7 @@ def lexicon_free(lm, weight=0.7):
     return flashlight.LexiconFreeDecoder(options, lm, 1, 0, [])
 
 
-@pytest.mark.parametrize("kind", ["whole distributions", "single steps", pytest.param("mixture", marks=needs("kenlm"))])
+@pytest.mark.parametrize("kind", ["whole distributions", "single steps", "mixture"])
 def test_the_real_decoder_finds_the_best_score_of_every_text(kind, tmp_path, monkeypatch):
     model, logprob = MODEL, literal_logprob
     if kind == "single steps":

@@ -6,16 +6,13 @@ import warnings
 
 import numpy as np
 import pytest
-from optional import needs
 from oracles import Literal
 from scipy.optimize import minimize_scalar
 from speech_oracles import Backoff, literal_probabilities, texts_over, with_symbols, write
 
 from bornlm import BornlmError, BornlmWarning
+from bornlm.model.mixture import best_weight
 from bornlm.speech import Incremental, mix
-from bornlm.speech.mixture import best_weight
-
-pytestmark = needs("kenlm")
 
 LITERAL = Literal(symbols=5)
 MODEL = with_symbols(LITERAL, "abc")
@@ -63,14 +60,6 @@ def test_the_mixture_is_a_distribution_whatever_the_vocabulary(tmp_path, words, 
     assert mixture.logprob(["abba"]) == pytest.approx(expected(["abba"], ngram, 0.25), abs=1e-4 + 5 * (1 - scale))
 
 
-def test_the_unknown_symbol_takes_the_words_that_only_the_ngram_has(tmp_path):
-    ngram = Backoff(["a", "b", "c", "x", "<unk>"])
-    mixture = mix(MODEL, ngram.save(tmp_path / "lm"), weight=0)
-    truth = ngram.probabilities(["a", "<unk>"])
-    truth[1] += ngram.probability(["<s>", "a"], "x")
-    assert mixture.logprob(["a?"]) == pytest.approx([np.log(truth).sum()], abs=1e-4)
-
-
 @pytest.mark.parametrize(("word", "given"), [("▁", None), ("|", None), ("<space>", None), ("SP", "SP")])
 def test_the_space_is_spelled_as_the_ngram_does(tmp_path, word, given):
     ngram = Backoff(["a", word, "e\u0301", "<unk>"])
@@ -88,7 +77,7 @@ def test_the_space_is_spelled_as_the_ngram_does(tmp_path, word, given):
         (" ab", "a b |", 1, "a", "also one of the model's symbols"),
         ("abc", "a b c", 1, "|", "this one does not"),
         ("abc", "A B C <unk>", 1, None, 'other symbols: it lacks the model\'s "a"'),
-        ("abc", "a b c ab ba cab abba baa cc bac", 1, None, "most of its words are unknown"),
+        ("abc", "a b c ab ba cab abba baa cc bac", 1, None, "are not characters"),
         ("abc", "a b c", 1.1, None, "sum to 1.100"),
     ],
 )
@@ -155,22 +144,13 @@ def test_score_uses_the_mixture(command, files):
         ("--ngram absent --mix 0.5", "cannot read absent"),
         ("--ngram text --mix 0.5", "neither a KenLM binary nor an ARPA"),
         ("--ngram cut --mix 0.5", "cut short"),
-        ("--ngram miscounted --mix 0.5", "cannot read miscounted as an n-gram model"),
     ],
 )
 def test_mistakes_get_one_line(command, files, flags, message):
     write("cut", Backoff().text().split("\\3-grams")[0])
-    write("miscounted", Backoff().text().replace("ngram 1=6", "ngram 1=5"))
     result = command("eval", "model", "text", "--ids", *flags.split())
     assert result.status and not result.out
     assert message in result.err and result.err.count("\n") == 1
-
-
-def test_a_missing_extra_names_its_install_command(command, files, monkeypatch):
-    monkeypatch.setitem(sys.modules, "kenlm", None)
-    result = command("score", "model", "text", "--ids", "--ngram", "lm", "--mix", 0.5)
-    assert result.status == 1 and result.err.count("\n") == 1
-    assert 'pip install ".[kenlm]"' in result.err
 
 
 def test_imports_are_lazy():

@@ -101,7 +101,6 @@ def test_named_columns_and_a_weighted_cost(run):
 
 
 def test_a_mixture_rescores(run):
-    pytest.importorskip("kenlm")
     ngram = Backoff()
     ngram.save("lm")
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import bornlm
 from bornlm.cli.flags import flags_for
-from bornlm.cli.mixing import Mix, MixDev, NgramPath, NgramSpace, load_mixed
+from bornlm.cli.mixing import Mix, MixDev, NgramPath, NgramSpace, NgramUnit, load_mixed
 from bornlm.cli.options import Device, InputPath, Json, ModelPath, with_layout
 from bornlm.cli.output import print_summary
 from bornlm.text import Layout, read_chunks, source_name
@@ -20,12 +20,13 @@ def evaluate(
     mix: Mix = None,
     mix_dev: MixDev = None,
     ngram_space: NgramSpace = None,
+    unit: NgramUnit = None,
     device: Device = "cpu",
     *,
     layout: Layout,
 ) -> None:
     """Measure a model's perplexity on a file. As in KenLM, each sequence's end counts as a token."""
-    model = load_mixed(model_path, ngram, mix, mix_dev, ngram_space, layout)
+    model = load_mixed(model_path, ngram, mix, mix_dev, ngram_space, layout, unit)
     totals: defaultdict[str, bornlm.Evaluation] = defaultdict(bornlm.Evaluation)
     for chunk in read_chunks(file, layout, model.vocabulary, every_row=False):
         if isinstance(model, bornlm.LanguageModel):

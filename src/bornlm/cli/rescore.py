@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from bornlm.cli.flags import flags_for
-from bornlm.cli.mixing import Mix, MixDev, NgramPath, NgramSpace, load_mixed
+from bornlm.cli.mixing import Mix, MixDev, NgramPath, NgramSpace, NgramUnit, load_mixed
 from bornlm.cli.options import Json, ModelPath
 from bornlm.cli.output import note, print_lines, print_summary
 from bornlm.errors import BornlmError
@@ -57,6 +57,7 @@ def rescore(
     mix: Mix = None,
     mix_dev: MixDev = None,
     ngram_space: NgramSpace = None,
+    unit: NgramUnit = None,
     as_json: Json = False,
 ) -> None:
     """Print `id text` for the hypothesis of each utterance with the least cost - W * logprob + P * length."""
@@ -78,7 +79,7 @@ def rescore(
     truths = speech.read_references(references) if references else {}
     mapping = speech.read_symbol_map(symbol_map, **_given(from_column=map_from, to_column=map_to)) if symbol_map else {}
     measure = speech.ErrorMeasure(mapping, cer)
-    model = load_mixed(model_path, ngram, mix, mix_dev, ngram_space, Layout())
+    model = load_mixed(model_path, ngram, mix, mix_dev, ngram_space, Layout(), unit)
 
     summary: dict[str, Any] = {}
     if dev_lists:

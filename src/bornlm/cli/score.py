@@ -7,7 +7,7 @@ import numpy as np
 from typer import Option
 
 from bornlm.cli.flags import flags_for
-from bornlm.cli.mixing import Mix, MixDev, NgramPath, NgramSpace, load_mixed
+from bornlm.cli.mixing import Mix, MixDev, NgramPath, NgramSpace, NgramUnit, load_mixed
 from bornlm.cli.options import Device, InputPath, ModelPath, with_layout
 from bornlm.cli.output import decimals, print_columns, print_header
 from bornlm.text import Chunk, Layout, read_chunks
@@ -25,12 +25,13 @@ def score(
     mix: Mix = None,
     mix_dev: MixDev = None,
     ngram_space: NgramSpace = None,
+    unit: NgramUnit = None,
     device: Device = "cpu",
     *,
     layout: Layout,
 ) -> None:
     """Print a TSV with each input row, its natural log-probability, and its numbers of tokens and unknowns."""
-    model = load_mixed(model_path, ngram, mix, mix_dev, ngram_space, layout)
+    model = load_mixed(model_path, ngram, mix, mix_dev, ngram_space, layout, unit)
     rows = 0
     for index, chunk in enumerate(read_chunks(file, layout, model.vocabulary, every_row=True)):
         logprobs = model.token_logprobs(chunk.corpus, device)

@@ -10,14 +10,18 @@ import numpy as np
 
 from bornlm import storage
 from bornlm.appendix import Unitaries
-from bornlm.errors import BornlmError, whole_number
+from bornlm.errors import BornlmError, Source, whole_number
 from bornlm.instrument import Instrument, scoring
+from bornlm.instrument.arpa.source import is_ngram_file
+from bornlm.instrument.arpa.spelling import Spelling
 from bornlm.instrument.sampling import Sampler, plain_sampler
 from bornlm.model.evaluation import Evaluation, sequence_totals
 from bornlm.model.exclusion import excluded_lines, respell
 from bornlm.model.file import read_model, write_model
 from bornlm.model.generation import sample_blocks
-from bornlm.text import Corpus, Vocabulary, make_corpus, report_unseen, spelling_mismatch
+from bornlm.replacing import as_path
+from bornlm.text import Corpus, Unit, Vocabulary, make_corpus, report_unseen, spelling_mismatch
+from bornlm.text.vocabulary import choose_unit
 
 if TYPE_CHECKING:  # otherwise imported by the first query, so that scoring starts without it
     from bornlm.acceptors.regex import Classes, Pattern
@@ -214,9 +218,25 @@ class LanguageModel:
         write_model(path, self.vocabulary, self.instrument, self.training, self.unitaries)
 
 
-def load(path: storage.PathLike) -> LanguageModel:
-    """Read a model file, and check that it holds a model. Only an n-gram need not be normalised."""
-    return LanguageModel(*read_model(path))
+def load(path: storage.PathLike, *, unit: Unit | None = None, space: str | None = None) -> LanguageModel:
+    """Read and check a model file, or an ARPA file, which may be gzipped. Only an n-gram need not be normalised.
+
+    An ARPA file's words are tokens, unless `unit` is "char" or the file was exported from a character model. `space`
+    is then its word for the space, if that is not one of the usual ones.
+    """
+    if is_ngram_file(as_path(path)):
+        return load_arpa(as_path(path), Spelling(unit, space))
+    model = LanguageModel(*read_model(path))
+    if space is not None:
+        raise BornlmError(f"`space` is for reading an ARPA file, and {path} is not one")
+    choose_unit(unit, model.vocabulary)
+    return model
+
+
+def load_arpa(source: Source, spelling: Spelling) -> LanguageModel:
+    from bornlm.instrument.arpa.reader import read_arpa
+
+    return LanguageModel(*read_arpa(source, spelling))
 
 
 def encode(sequences: Sequences, vocabulary: Vocabulary, keep_empty: bool) -> Corpus:

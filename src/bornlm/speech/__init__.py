@@ -3,9 +3,10 @@
 The adapter for flashlight-text is in `bornlm.speech.ctc`, since importing it needs that library.
 """
 
+from bornlm.model.incremental import Incremental, State
+from bornlm.model.mixing import mix
+from bornlm.model.mixture import Mixture
 from bornlm.speech.error_rates import ErrorMeasure, ErrorReport, error_report
-from bornlm.speech.incremental import Incremental, State
-from bornlm.speech.mixture import Mixture, mix
 from bornlm.speech.nbest import NBest, read_kaldi_nbest, read_nbest
 from bornlm.speech.references import read_references, read_symbol_map
 from bornlm.speech.rescoring import ScoredLists, rescore, score_lists

@@ -12,9 +12,9 @@ from typing import Any
 from bornlm.errors import BornlmError, check_type, whole_number
 from bornlm.extras import require
 from bornlm.model import LanguageModel
+from bornlm.model.incremental import Incremental, State
+from bornlm.model.mixture import Mixture
 from bornlm.speech.acoustic_tokens import USUAL_SEPARATOR, TokenSpeller
-from bornlm.speech.incremental import Incremental, State
-from bornlm.speech.mixture import Mixture
 from bornlm.text import END
 
 _decoder = require("flashlight.lib.text.decoder", "flashlight")

@@ -10,7 +10,7 @@ from bornlm.compute.jit import kernel
 from bornlm.errors import BornlmError, check_type, finite_number
 from bornlm.model import LanguageModel
 from bornlm.model.evaluation import sequence_totals
-from bornlm.speech.mixture import Mixture
+from bornlm.model.mixture import Mixture
 from bornlm.speech.nbest import NBest
 from bornlm.text import report_unseen
 from bornlm.text.encoding import CorpusBuilder
