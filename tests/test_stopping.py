@@ -1,7 +1,9 @@
 """Commands in processes of their own: signals, and standard streams that are closed, full or terminals."""
 
+import ast
 import os
 import pty
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -110,6 +112,30 @@ def load(_):
 def test_a_signal_is_never_lost(setup):
     result = run_with(f"{setup}\nbornlm.load = load", "sample", "model")
     assert (result.returncode, result.stderr) == (130, "")
+
+
+def test_kernels_return_only_numbers():
+    """numba makes a named tuple or an array by calling Python, and crashes if Ctrl-C is raised in that call."""
+    for path in Path(bornlm.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.FunctionDef) and "kernel" in map(ast.unparse, node.decorator_list):
+                returned = set(re.findall(r"\w+", re.sub(r"np\.(u?int|float)\d+", "int", ast.unparse(node.returns))))
+                assert returned <= {"None", "tuple", "int", "float", "bool"}, f"{path.name}: {node.name}"
+
+
+def test_ctrl_c_during_sampling_does_not_crash_python():
+    program = """
+import signal, bornlm
+model = bornlm.train(open("words").read().split(), unit="char", memory=2, epochs=1)
+model.sample(1)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for _ in range(10):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.02)
+        model.sample(10**8)
+    except KeyboardInterrupt:
+        pass"""
+    assert subprocess.run([sys.executable, "-c", program], timeout=200).returncode == 0
 
 
 @pytest.mark.parametrize("how", ["no reader", "closed", pytest.param("full", marks=needs_full_device)])

@@ -130,15 +130,20 @@ def _fill(source: _Source, request: SampleRequest, scratch: _Scratch) -> tuple[i
     scratch.offered[:] = 0
     while position.drawn < len(request.lengths) and not position.out_is_full:
         raise_if_cancelled()
-        position = _draw(source, request, scratch, position, steps_in_a_call(source.model))
+        position = _Position(*_draw(source, request, scratch, position, steps_in_a_call(source.model)))
         if position.restarts > MOST_RESTARTS or position.refusals > MOST_REFUSALS:
             raise BornlmError("this model gives almost no sequence without <unk>, so there is nothing to sample")
     return position.drawn, position.used
 
 
 @kernel
-def _draw(source: _Source, request: SampleRequest, scratch: _Scratch, position: _Position, budget: int) -> _Position:
-    """Go on from `position` for at most `budget` tries."""
+def _draw(
+    source: _Source, request: SampleRequest, scratch: _Scratch, position: _Position, budget: int
+) -> tuple[int, int, int, int, int, int, bool]:
+    """Go on from `position` for at most `budget` tries, and return the fields of the new one.
+
+    numba would build a named tuple by calling Python, and crash if a waiting Ctrl-C were raised in that call.
+    """
     model, automaton = source.model, source.model.automaton
     drawn, used, length, context, restarts, refusals, out_is_full = position
     counter = scratch.counter[0]
@@ -166,7 +171,7 @@ def _draw(source: _Source, request: SampleRequest, scratch: _Scratch, position: 
             _collapse(scratch.vectors, model.bank[automaton.operators[entry]], rest)
             length, context = length + 1, automaton.targets[entry]
     scratch.counter[0] = counter
-    return _Position(drawn, used, length, context, restarts, refusals, out_is_full)
+    return drawn, used, length, context, restarts, refusals, out_is_full
 
 
 @helper
