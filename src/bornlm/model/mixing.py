@@ -16,7 +16,7 @@ from bornlm.instrument.arpa.source import KENLM_BINARY, beginning_of, is_ngram_f
 from bornlm.instrument.arpa.spelling import Spelling
 from bornlm.model.kenlm_binary import KenlmBinary
 from bornlm.model.language_model import LanguageModel, Sequences, load, load_arpa
-from bornlm.model.mixture import Mixture, Side, checked_weight
+from bornlm.model.mixture import Mixture, MixtureSide, checked_weight
 from bornlm.text import Unit
 
 ROUNDING = 1e-5  # what a file's digits leave of a sum of probabilities
@@ -136,7 +136,7 @@ def _check_overlap(mixture: Mixture, second_name: str) -> None:
     warnings.warn(message, BornlmWarning, stacklevel=3)
 
 
-def _share_of(chosen: Array, side: Side) -> float:
+def _share_of(chosen: Array, side: MixtureSide) -> float:
     """The chosen symbols' part of the unigram probability of a side's own, leaving out the end and <unk>."""
     unigrams = _unigrams(side.model)
     return float(unigrams[side.symbols[1:][chosen[1:]]].sum() / (unigrams[1:-1].sum() or 1))

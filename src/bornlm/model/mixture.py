@@ -18,7 +18,7 @@ from bornlm.text import Corpus, Vocabulary
 
 
 class SideArrays(NamedTuple):
-    """A `Side` as kernels read it."""
+    """A `MixtureSide` as kernels read it."""
 
     model: InstrumentArrays
     symbols: Array
@@ -37,7 +37,7 @@ class MixtureArrays(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class MixtureSide:
     """One of a mixture's models, as a distribution over the mixture's symbols.
 
     It reads those that it lacks as its <unk>, whose probability they and the mixture's <unk> share equally.
@@ -48,7 +48,7 @@ class Side:
     factors: Array  # float64: each symbol's share of the probability of that id
 
     @classmethod
-    def of(cls, model: LanguageModel | KenlmBinary, union: Vocabulary) -> "Side":
+    def of(cls, model: LanguageModel | KenlmBinary, union: Vocabulary) -> "MixtureSide":
         own = model.vocabulary
         ids = {name: index for index, name in enumerate(own.names)}
         symbols = np.array([ids.get(name, own.unknown) for name in union.names], np.int32)
@@ -73,8 +73,8 @@ class Mixture:
     """P(w | history) = weight * P_first(w | history) + (1 - weight) * P_second(w | history). `mix` makes one."""
 
     vocabulary: Vocabulary  # the first model's symbols, and then those that only the second has
-    first: Side
-    second: Side
+    first: MixtureSide
+    second: MixtureSide
     weight: float
 
     def __post_init__(self) -> None:
@@ -86,14 +86,14 @@ class Mixture:
         union, known = first.vocabulary, set(first.vocabulary.symbols)
         if added := tuple(symbol for symbol in second.vocabulary.symbols if symbol not in known):
             union = replace(union, symbols=union.symbols + added)
-        return cls(union, Side.of(first, union), Side.of(second, union), weight)
+        return cls(union, MixtureSide.of(first, union), MixtureSide.of(second, union), weight)
 
     @cached_property
     def arrays(self) -> MixtureArrays:
         """What kernels read. Raises if a side is a KenLM binary."""
         return MixtureArrays(self.first.arrays, self.second.arrays, self.weight)
 
-    def __reduce__(self) -> tuple[type, tuple[Vocabulary, Side, Side, float]]:
+    def __reduce__(self) -> tuple[type, tuple[Vocabulary, MixtureSide, MixtureSide, float]]:
         return Mixture, (self.vocabulary, self.first, self.second, self.weight)
 
     def with_weight(self, weight: float) -> "Mixture":

@@ -60,45 +60,45 @@ def parse_lines(block: bytes, position: int, order: int, table: WordTable) -> tu
     """From `position` until the block or the section ends, or a line is wrong. The block ends in a line feed."""
     most = (len(block) - position) // (2 * order + 2) + 1
     lines = Lines(np.empty((most, max(2, order)), np.int32), np.empty(most, np.float32), np.empty(most, np.float32))
-    stop = _parse(np.frombuffer(block, np.uint8), position, order, table, lines)
+    stop = Stop(*_parse(np.frombuffer(block, np.uint8), position, order, table, lines))
     return Lines._make(array[: stop.parsed] for array in lines), stop
 
 
 @kernel
-def _parse(text: Array, position: int, order: int, table: WordTable, lines: Lines) -> Stop:
+def _parse(text: Array, position: int, order: int, table: WordTable, lines: Lines) -> tuple[int, int, int, int]:
     parsed = line_feeds = 0
     while position < len(text):
         start = _skip_blanks(text, position)
         if text[start] == _BACKSLASH:
-            return Stop(SECTION_ENDED, start, parsed, line_feeds)
+            return SECTION_ENDED, start, parsed, line_feeds
         if text[start] != _LINE_FEED:
             logprob, position = _number(text, start)
             if not logprob <= ROUNDING:
-                return Stop(ABOVE_ONE if logprob > 0 else NOT_A_NUMBER, start, parsed, line_feeds)
+                return ABOVE_ONE if logprob > 0 else NOT_A_NUMBER, start, parsed, line_feeds
             for place in range(order):
                 start = _skip_blanks(text, position)
                 key, position = _word_key(text, start)
                 if position == start:
-                    return Stop(WRONG_FIELDS, start, parsed, line_feeds)
+                    return WRONG_FIELDS, start, parsed, line_feeds
                 if order == 1:
                     lines.words[parsed, 0], lines.words[parsed, 1] = start, position
                     continue
                 slot = _find_slot(table, key, text, start, position)
                 if table.slots[slot, 0] == 0:
-                    return Stop(UNLISTED_WORD, start, parsed, line_feeds)
+                    return UNLISTED_WORD, start, parsed, line_feeds
                 lines.words[parsed, place] = table.slots[slot, 1]
             log_backoff, start = 0.0, _skip_blanks(text, position)
             if text[start] != _LINE_FEED:
                 log_backoff, position = _number(text, start)
                 if not log_backoff <= LARGEST:
-                    return Stop(NOT_A_NUMBER, start, parsed, line_feeds)
+                    return NOT_A_NUMBER, start, parsed, line_feeds
                 start = _skip_blanks(text, position)
                 if text[start] != _LINE_FEED:
-                    return Stop(WRONG_FIELDS, start, parsed, line_feeds)
+                    return WRONG_FIELDS, start, parsed, line_feeds
             lines.logprobs[parsed], lines.log_backoffs[parsed] = min(logprob, 0.0), log_backoff
             parsed += 1
         position, line_feeds = start + 1, line_feeds + 1
-    return Stop(BLOCK_ENDED, position, parsed, line_feeds)
+    return BLOCK_ENDED, position, parsed, line_feeds
 
 
 @kernel

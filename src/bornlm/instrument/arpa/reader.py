@@ -23,7 +23,7 @@ _COUNT = re.compile(rb"ngram\s+(\d{1,3})\s*=\s*(\d{1,18})")
 _END = b"\\end\\"
 
 
-class _Cursor:
+class _FileCursor:
     """A place in a file, which is held a block of lines at a time."""
 
     def __init__(self, source: Source) -> None:
@@ -46,7 +46,7 @@ class _Cursor:
         if found := re.match(IRSTLM_FORMAT, self.block):
             raise BornlmError(
                 f"{self.name} is in IRSTLM's {found[1].decode()} format, whose numbers are not an ARPA file's; "
-                "convert it with compile-lm --text=yes"
+                "convert it with `compile-lm --text=yes`"
             )
         if self.block.startswith((b"\xff\xfe", b"\xfe\xff")) or self.block[:4].count(0) == 2:
             raise BornlmError(f"{self.name} is in UTF-16; save it as UTF-8")
@@ -113,7 +113,7 @@ class _Cursor:
 
 def read_arpa(source: Source, spelling: Spelling) -> tuple[Vocabulary, Instrument]:
     """The n-gram in a file, which may be packed with gzip. It scores as in KenLM, whether it sums to one or not."""
-    cursor = _Cursor(source)
+    cursor = _FileCursor(source)
     spelling = spelling.with_declaration(cursor.skip_preamble())
     declared = _read_counts(cursor)
     words, unigrams = _read_unigrams(cursor)
@@ -135,7 +135,7 @@ def read_arpa(source: Source, spelling: Spelling) -> tuple[Vocabulary, Instrumen
     return replace(vocabulary, saw_unknown=instrument.unknown_operators is None), instrument
 
 
-def _read_counts(cursor: _Cursor) -> dict[int, int]:
+def _read_counts(cursor: _FileCursor) -> dict[int, int]:
     declared = {}
     while (line := cursor.next_line()) != b"\\1-grams:":
         if not (found := _COUNT.fullmatch(line)):
@@ -144,7 +144,7 @@ def _read_counts(cursor: _Cursor) -> dict[int, int]:
     return declared
 
 
-def _read_unigrams(cursor: _Cursor) -> tuple[list[bytes], Lines]:
+def _read_unigrams(cursor: _FileCursor) -> tuple[list[bytes], Lines]:
     words, parts = [], []
     for lines in cursor.section(1, WordTable.of([])):
         block = cursor.block
@@ -175,7 +175,7 @@ def _by_symbol(unigrams: Lines, symbols: np.ndarray, count: int) -> tuple[np.nda
     return logprobs, log_backoffs
 
 
-def _compare_counts(declared: dict[int, int], counts: list[int], cursor: _Cursor) -> None:
+def _compare_counts(declared: dict[int, int], counts: list[int], cursor: _FileCursor) -> None:
     """Recipes filter out a few lines and leave the header as it was, so the lines themselves are believed."""
     for order, count in declared.items():
         found = counts[order - 1] if 0 < order <= len(counts) else 0

@@ -26,7 +26,7 @@ _MOST_TO_RESERVE = 1 << 25  # nodes, on the word of a header that may be wrong
 _NODES_IN_A_CALL = 1 << 21
 
 
-class _Nodes(NamedTuple):
+class _TrieNodes(NamedTuple):
     keys: Array  # the prefix's node, or -1, times 2^32, plus the last symbol
     suffixes: Array  # the node without the first symbol, or -1
     lengths: Array
@@ -34,7 +34,7 @@ class _Nodes(NamedTuple):
     log_backoffs: Array
 
 
-class _Table(NamedTuple):
+class _NodeTable(NamedTuple):
     """A hash table from a key to its node. It holds no unigram, so 0 marks a free slot."""
 
     slots: Array
@@ -48,7 +48,7 @@ class Trie:
         count = self._symbols = len(logprobs)
         self._size = np.array([count])
         keys, suffixes, lengths = np.arange(count) - (1 << 32), np.full(count, -1, np.int32), np.ones(count, np.uint8)
-        self._nodes = _Nodes(keys, suffixes, lengths, logprobs.astype(np.float32), log_backoffs.astype(np.float32))
+        self._nodes = _TrieNodes(keys, suffixes, lengths, logprobs.astype(np.float32), log_backoffs.astype(np.float32))
         self._reserve(max(count, min(expected, _MOST_TO_RESERVE)) + 2 * HIGHEST_ORDER)
 
     def add(self, lines: Lines, symbols: Array) -> None:
@@ -61,10 +61,10 @@ class Trie:
 
     def _reserve(self, capacity: int) -> None:
         size, bits = int(self._size[0]), (capacity * 3 // 2).bit_length()
-        old, self._nodes = self._nodes, _Nodes._make(np.empty(capacity, array.dtype) for array in self._nodes)
+        old, self._nodes = self._nodes, _TrieNodes._make(np.empty(capacity, array.dtype) for array in self._nodes)
         for new_array, old_array in zip(self._nodes, old, strict=True):
             new_array[:size] = old_array[:size]
-        self._table = _Table(np.zeros(1 << bits, np.int32), 64 - bits, self._size)
+        self._table = _NodeTable(np.zeros(1 << bits, np.int32), 64 - bits, self._size)
         for first in range(self._symbols, size, _NODES_IN_A_CALL):
             _fill_slots(self._nodes, self._table, first, min(first + _NODES_IN_A_CALL, size))
 
@@ -73,7 +73,7 @@ class Trie:
 
         Entries are numbered by length, then by context, then by symbol. Contexts come in the order of their entries.
         """
-        nodes = _Nodes._make(array[: self._size[0]] for array in self._nodes)
+        nodes = _TrieNodes._make(array[: self._size[0]] for array in self._nodes)
         del self._table, self._nodes
         is_context = _find_contexts(nodes, order)
         entries, contexts = len(nodes.keys), 1 + np.count_nonzero(is_context)
@@ -102,7 +102,7 @@ class Trie:
         return automaton
 
 
-def _find_contexts(nodes: _Nodes, order: int) -> Array:
+def _find_contexts(nodes: _TrieNodes, order: int) -> Array:
     """Whether each node is one: it has children or a back-off weight, or is the suffix of a context."""
     is_context = (nodes.log_backoffs != 0) & (nodes.lengths < order)
     _mark_contexts(nodes, is_context)
@@ -110,7 +110,7 @@ def _find_contexts(nodes: _Nodes, order: int) -> Array:
 
 
 @kernel
-def _mark_contexts(nodes: _Nodes, is_context: Array) -> None:
+def _mark_contexts(nodes: _TrieNodes, is_context: Array) -> None:
     for node in range(len(is_context)):
         if nodes.keys[node] >= 0:
             is_context[nodes.keys[node] >> 32] = True
@@ -129,7 +129,7 @@ def _name_contexts(keys: Array, automaton: ContextAutomaton, entry_of: Array) ->
 
 @kernel
 def _fill_entries(
-    automaton: ContextAutomaton, nodes: _Nodes, is_context: Array, entry_of: Array, level: Array, keys: Array,
+    automaton: ContextAutomaton, nodes: _TrieNodes, is_context: Array, entry_of: Array, level: Array, keys: Array,
     first_entry: int, next_context: int,
 ) -> int:  # fmt: skip
     """Make an entry of each node in `level`, and count it in `rows`. Returns the number of the next new context."""
@@ -155,7 +155,7 @@ def _fill_entries(
 
 
 @kernel
-def _add(nodes: _Nodes, table: _Table, lines: Lines, symbols: Array, prefixes: Array) -> bool:
+def _add(nodes: _TrieNodes, table: _NodeTable, lines: Lines, symbols: Array, prefixes: Array) -> bool:
     """Returns False if there is no more room, and then the same lines may be added again.
 
     All lines take each step together, so that the processor waits for many nodes at once. No text reaches an n-gram
@@ -182,7 +182,7 @@ def _add(nodes: _Nodes, table: _Table, lines: Lines, symbols: Array, prefixes: A
 
 
 @helper
-def _find_or_add(nodes: _Nodes, table: _Table, prefix: int, symbol: int) -> int:
+def _find_or_add(nodes: _TrieNodes, table: _NodeTable, prefix: int, symbol: int) -> int:
     """The node of a prefix and a symbol. It is added if it is new, and so are its suffixes."""
     first_new = new = table.size[0]
     found = symbol
@@ -202,7 +202,7 @@ def _find_or_add(nodes: _Nodes, table: _Table, prefix: int, symbol: int) -> int:
 
 
 @helper
-def _find_slot(nodes: _Nodes, table: _Table, key: int) -> int:
+def _find_slot(nodes: _TrieNodes, table: _NodeTable, key: int) -> int:
     """The key's slot, or the free one where it belongs."""
     mask = len(table.slots) - 1
     slot = ((key ^ key >> 29) * SCATTER >> table.shift) & mask
@@ -212,6 +212,6 @@ def _find_slot(nodes: _Nodes, table: _Table, key: int) -> int:
 
 
 @kernel
-def _fill_slots(nodes: _Nodes, table: _Table, first: int, stop: int) -> None:
+def _fill_slots(nodes: _TrieNodes, table: _NodeTable, first: int, stop: int) -> None:
     for node in range(first, stop):
         table.slots[_find_slot(nodes, table, nodes.keys[node])] = node
