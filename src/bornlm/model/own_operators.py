@@ -107,7 +107,7 @@ def _check_ends(kraus: Array, next_context: Array) -> None:
             return
         if ending.sum() <= known:
             raise BornlmError('from some states a sequence never ends; give "</s>" a small probability there')
-        projectors, known = (vectors * ending[:, None]) @ vectors.conj().swapaxes(1, 2), ending.sum()
+        projectors, known = (vectors * ending[:, None]) @ vectors.conj().swapaxes(1, 2), int(ending.sum())
 
 
 def _converted(kraus: Array, convention: Convention) -> Array:
