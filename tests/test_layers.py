@@ -8,7 +8,7 @@ PACKAGE = Path(__file__).parents[1] / "src/bornlm"
 # Each imports only from those before it.
 LAYERS = [
     *("errors", "arrays", "notes", "interrupts", "replacing", "free_memory", "extras"),
-    *("compute", "text", "storage", "fitting", "instrument", "appendix"),
+    *("compute", "phonetics", "text", "storage", "fitting", "instrument", "appendix"),
     *("acceptors", "inference", "queries"),
     *("model", "training", "nn", "rewrite", "speech"),
     *("model_kinds", "circuits", "views", "__init__", "cli", "__main__"),

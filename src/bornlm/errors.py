@@ -3,6 +3,8 @@
 import math
 import os
 import re
+import unicodedata
+from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
@@ -31,6 +33,19 @@ def finite_number(name: str, value: object) -> float:
     if not isinstance(value, Real) or not math.isfinite(value):
         raise BornlmError(f"{name} must be a finite number, not {value!r:.40}")
     return float(value)
+
+
+def yes_or_no(name: str, value: object) -> bool:
+    try:
+        return {True: True, False: False, None: False}[value]  # type: ignore[index]
+    except (KeyError, TypeError):
+        raise BornlmError(f"`{name}` must be True or False, not {type(value).__name__}") from None
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        shown = quote(value) if isinstance(value, str) else type(value).__name__
+        raise BornlmError(f"`{name}` is one of {', '.join(choices)}, not {shown}")
 
 
 def check_type(name: str, value: object, kind: Any, description: str) -> None:
@@ -62,3 +77,12 @@ def quote(text: str) -> str:
     """A piece of input as a message shows it: short, on one line, with nothing invisible."""
     shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:30])
     return f'"{shown}..."' if len(text) > 30 else f'"{shown}"'
+
+
+def visible(symbol: str) -> str:
+    """A symbol as a list or a label shows it, even if it is a space or a lone accent."""
+    if symbol == " ":
+        return "<space>"
+    shown = "".join(char if char.isprintable() else f"<U+{ord(char):04X}>" for char in symbol[:20])
+    base = "◌" if unicodedata.category(symbol[0]).startswith("M") else ""
+    return base + shown + "..." * (len(symbol) > 20)

@@ -1,12 +1,16 @@
 import gzip
 import io
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
+from oracles import Literal
 
+import bornlm
 from bornlm.errors import BornlmError, BornlmWarning
 from bornlm.text import Layout, Vocabulary, read_chunks, read_corpus, read_lines, read_symbols
+from bornlm.text.readers.pairs import read_pairs
 
 ABC = Vocabulary(("a", "b", "c"), "token")
 
@@ -180,3 +184,27 @@ def test_memory_is_near_four_bytes_a_token(write):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 6 * len(corpus.symbols)
+
+
+@pytest.mark.parametrize("array", [np.zeros(0), np.zeros(3), np.array(["tsv", "csv"])])
+def test_an_array_for_a_switch_or_a_format_is_refused(write, array):
+    path, model = write("a\tb\n"), Literal().model()
+    calls = [
+        *(partial(Layout, **{name: array}) for name in ("format", "ids", "log_counts", "header", "keep_empty")),
+        *(partial(read_pairs, path, **{name: array}) for name in ("format", "header")),
+        *(
+            partial(bornlm.train, ["a"], **{name: array})
+            for name in ("keep_empty", "resume", "progress", "distributed")
+        ),
+        lambda: list(read_chunks(path, Layout(), ABC, every_row=array)),
+        partial(model.sample, unique=array),
+        partial(model.perplexity, ["a"], keep_empty=array),
+    ]
+    for call in calls:
+        with pytest.raises(BornlmError):
+            call()
+
+
+def test_a_folder_name_that_is_too_long():
+    with pytest.raises(BornlmError, match="too long"):
+        bornlm.speech.read_kaldi_nbest("n" * 5000)

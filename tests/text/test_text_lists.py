@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bornlm.errors import BornlmError
-from bornlm.text import END, Unseen, Vocabulary, describe_inventory, make_corpus
+from bornlm.text import END, Unseen, Vocabulary, make_corpus
+from bornlm.training.inventory import describe_inventory
 
 
 @pytest.mark.parametrize("unit", ["token", "char"])

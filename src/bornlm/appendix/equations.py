@@ -12,7 +12,7 @@ from bornlm.appendix.stack import Stack, coincide
 from bornlm.appendix.unitaries import Unitaries
 from bornlm.arrays import finite_array
 from bornlm.compute import planes
-from bornlm.errors import BornlmError, check_type, finite_number, whole_number
+from bornlm.errors import BornlmError, check_type, finite_number, whole_number, yes_or_no
 from bornlm.instrument.gradient import Batch, Sweep
 
 
@@ -62,7 +62,7 @@ def gradient(U: Unitaries, rho_0: Array, sequences: Sequence[Sequence[int]], *, 
     With `log`, each sequence's term is divided by its probability, without underflow: the gradient of log P.
     It costs O(p) products of DN x DN matrices for the whole batch, and a few D x D ones for each token.
     """
-    rho_0, sequences = _start_state(U, rho_0), _sequences(U, sequences)
+    rho_0, sequences, log = _start_state(U, rho_0), _sequences(U, sequences), yes_or_no("log", log)
     stack, real, words = Stack(U), U.phases.dtype, U.words
     tokens, stops = np.concatenate(sequences), np.cumsum([len(sequence) for sequence in sequences])
     starts = np.append(0, stops[:-1])

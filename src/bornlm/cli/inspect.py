@@ -10,7 +10,7 @@ from typer import Option
 
 from bornlm.cli.options import Json, ModelPath
 from bornlm.cli.output import print_lines
-from bornlm.text.inventory import visible
+from bornlm.errors import visible
 
 LISTED = 100  # items of a list
 

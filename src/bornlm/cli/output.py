@@ -18,7 +18,7 @@ def print_lines(lines: Sequence[str]) -> None:
 
 def print_columns(columns: Iterable[Sequence[str]]) -> None:
     """Rows of a TSV that `csv.reader` reads back. Before Python 3.13, `csv.writer` leaves a lone CR unquoted."""
-    safe = (map(_quote, column) if _NEEDS_QUOTES.search("".join(column)) else column for column in columns)
+    safe = (map(quoted, column) if _NEEDS_QUOTES.search("".join(column)) else column for column in columns)
     print_lines(list(map("\t".join, zip(*safe, strict=True))))
 
 
@@ -44,5 +44,5 @@ def _not_finite(value: object) -> bool:
     return isinstance(value, float) and not math.isfinite(value)
 
 
-def _quote(cell: str) -> str:
+def quoted(cell: str) -> str:
     return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell

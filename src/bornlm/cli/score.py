@@ -32,14 +32,17 @@ def score(
 ) -> None:
     """Print a TSV with each input row, its natural log-probability, and its numbers of tokens and unknowns."""
     model = load_mixed(model_path, ngram, mix, mix_dev, ngram_space, layout, unit)
-    rows = 0
+    if per_token:
+        from bornlm.cli.token_table import print_token_table
+        from bornlm.model.streaming import score_file
+
+        print_token_table(score_file(model, file, layout, device), model.vocabulary)
+        return
     for index, chunk in enumerate(read_chunks(file, layout, model.vocabulary, every_row=True)):
-        logprobs = model.token_logprobs(chunk.corpus, device)
-        columns = _token_columns(chunk, logprobs, rows) if per_token else _sequence_columns(chunk, logprobs)
+        columns = _sequence_columns(chunk, model.token_logprobs(chunk.corpus, device))
         if index == 0:
             print_header(name for name, _ in columns)
         print_columns(cells for _, cells in columns)
-        rows += len(chunk.fields)
 
 
 def _sequence_columns(chunk: Chunk, logprobs: np.ndarray) -> Columns:
@@ -51,19 +54,6 @@ def _sequence_columns(chunk: Chunk, logprobs: np.ndarray) -> Columns:
         ("logprob", decimals(sequence_totals(corpus, logprobs).tolist())),
         ("tokens", _integers(np.diff(corpus.offsets))),
         ("oov", _integers(sequence_totals(corpus, corpus.symbols == corpus.vocabulary.unknown))),
-    ]
-
-
-def _token_columns(chunk: Chunk, logprobs: np.ndarray, rows_before: int) -> Columns:
-    corpus = chunk.corpus
-    row = np.repeat(np.arange(len(corpus)), np.diff(corpus.offsets))
-    ids = [i for i, name in enumerate(chunk.header) if name == "id"]
-    return [
-        ("row", _integers(row + rows_before + 1)),
-        *(("id", [chunk.fields[n][i] for n in row.tolist()]) for i in ids),
-        ("position", _integers(np.arange(len(row)) - corpus.offsets[row] + 1)),
-        ("symbol", np.array(corpus.vocabulary.names, object)[corpus.symbols].tolist()),
-        ("surprisal", decimals((0 - logprobs).tolist())),
     ]
 
 

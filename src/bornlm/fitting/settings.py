@@ -5,7 +5,7 @@ keywords and docstring of its `train` function, and the command's flags all come
 """
 
 import inspect
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Hashable
 from dataclasses import field, fields
 from types import UnionType
 from typing import Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
@@ -59,7 +59,7 @@ def _checked(option: Setting, value: Any) -> Any:
         return whole_number(option.name, value, option.least, option.most)
     if kind is bool or get_origin(kind) is Literal:
         choices = get_args(kind) or (True, False)
-        if value not in choices:
+        if not isinstance(value, Hashable) or value not in choices:
             raise BornlmError(f"`{option.name}` is {' or '.join(map(str, choices))}, not {value!r}")
         return choices[choices.index(value)]  # a plain Python value, which a model's file can hold
     if not isinstance(value, kind):

@@ -10,7 +10,7 @@ import numpy as np
 
 from bornlm import storage
 from bornlm.appendix import Unitaries
-from bornlm.errors import BornlmError, Source, whole_number
+from bornlm.errors import BornlmError, Source, whole_number, yes_or_no
 from bornlm.instrument import Instrument, scoring
 from bornlm.instrument.arpa.source import is_ngram_file
 from bornlm.instrument.arpa.spelling import Spelling
@@ -126,6 +126,7 @@ class LanguageModel:
         max_length: int | None,
     ) -> Iterator[list[str]]:
         """`sample`, a block of lines at a time."""
+        unique = yes_or_no("unique", unique)
         words = exclude if isinstance(exclude, Corpus) else respell(exclude, self.vocabulary)
         words = encode(words, self.vocabulary, keep_empty=False)
         excluded = excluded_lines(words, self.next_probabilities()) if len(words) else set()

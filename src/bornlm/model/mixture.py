@@ -110,7 +110,7 @@ class Mixture:
 
     def token_logprobs(self, corpus: Corpus, device: str = "cpu") -> Array:
         """The log-probability of each entry of `corpus.symbols`."""
-        return self._interpolate(*self._parts(self._encode(corpus, keep_empty=True), device))
+        return self.interpolate(*self._parts(self._encode(corpus, keep_empty=True), device))
 
     def logprob(self, sequences: Sequences) -> Array:
         """The log-probability of each sequence. A blank line is the empty sequence."""
@@ -123,7 +123,7 @@ class Mixture:
         """The evaluations of the "mixture", of the first side as "model", and of the second as "ngram"."""
         corpus = self._encode(sequences, keep_empty)
         first, second = self._parts(corpus, device)
-        parts = {"mixture": self._interpolate(first, second), "model": first, "ngram": second}
+        parts = {"mixture": self.interpolate(first, second), "model": first, "ngram": second}
         return {name: Evaluation.of(corpus, logprobs) for name, logprobs in parts.items()}
 
     def perplexity(self, sequences: Sequences, *, keep_empty: bool = False) -> float:
@@ -133,7 +133,8 @@ class Mixture:
     def _parts(self, corpus: Corpus, device: str = "cpu") -> tuple[Array, Array]:
         return self.first.token_logprobs(corpus, device), self.second.token_logprobs(corpus)
 
-    def _interpolate(self, first: Array, second: Array) -> Array:
+    def interpolate(self, first: Array, second: Array) -> Array:
+        """The mixture's log-probabilities, from those of its two sides."""
         if self.weight in (0, 1):
             return first if self.weight else second
         return np.logaddexp(first + math.log(self.weight), second + math.log1p(-self.weight))

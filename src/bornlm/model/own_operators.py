@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray as Array
 from numpy.typing import ArrayLike
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, yes_or_no
 from bornlm.instrument import Instrument
 from bornlm.instrument.core import TOLERANCE
 from bornlm.model import LanguageModel
@@ -61,7 +61,7 @@ def from_operators(
     if start.shape != (memory, memory) or not np.allclose(start, start.conj().T, atol=1e-6):
         raise BornlmError(f"the start state must be a Hermitian {memory} x {memory} matrix")
 
-    vocabulary = Vocabulary(read, unit, saw_unknown)
+    vocabulary = Vocabulary(read, unit, yes_or_no("saw_unknown", saw_unknown))
     place = {name: i for i, name in enumerate(names)}
     order = [place.get(name, -1) for name in vocabulary.names]
     operators = operators[:, order] * (np.array(order) >= 0)[:, None, None, None]

@@ -7,6 +7,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from bornlm import storage
+from bornlm.errors import yes_or_no
 from bornlm.fitting.checkpoint import checkpoint_at
 from bornlm.fitting.loop import conclude
 from bornlm.fitting.progress import Progress
@@ -41,6 +42,7 @@ def train(
     after a NaN late in training, with `training["diverged"]`.
     """
     settings = TransducerSettings(**options)
+    resume, progress = yes_or_no("resume", resume), yes_or_no("progress", progress)
     units = settings.source_unit or "token", settings.target_unit or "token"
     checked, held_out = word_pairs(pairs, *units), None if dev is None else word_pairs(dev, *units)
     sources, targets = zip(*checked, strict=True)

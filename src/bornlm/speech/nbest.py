@@ -1,6 +1,7 @@
 """N-best lists, and reading them from a table or from Kaldi's files."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -145,7 +146,7 @@ def _parse_costs(
 def _archive(folder: Source, name: str) -> Path:
     source_name(folder)  # refuses what is no path
     plain, packed = Path(folder) / name, Path(folder) / f"{name}.gz"
-    return packed if packed.exists() and not plain.exists() else plain
+    return packed if os.path.lexists(packed) and not os.path.lexists(plain) else plain
 
 
 def _finite(weights: Mapping[Column, float]) -> Mapping[Column, float]:

@@ -4,7 +4,6 @@ from bornlm.errors import Source, source_name
 from bornlm.text.corpus import Corpus, Unseen
 from bornlm.text.from_files import Chunk, read_chunks, read_corpus
 from bornlm.text.from_lists import make_corpus
-from bornlm.text.inventory import describe_inventory
 from bornlm.text.readers.formats import read_rows
 from bornlm.text.readers.layout import Format, Layout
 from bornlm.text.readers.lines import read_lines, split_lines
@@ -16,6 +15,6 @@ from bornlm.text.vocabulary import END, TOKEN, UNKNOWN, WHITESPACE, Unit, Vocabu
 __all__ = [
     "END", "TOKEN", "UNKNOWN", "WHITESPACE",
     "Chunk", "Corpus", "Format", "Layout", "Rows", "Source", "Unit", "Unseen", "Vocabulary",
-    "describe_inventory", "make_corpus", "read_chunks", "read_corpus", "read_lines", "read_rows", "read_symbols",
+    "make_corpus", "read_chunks", "read_corpus", "read_lines", "read_rows", "read_symbols",
     "report_unseen", "restrict", "source_name", "spelling_mismatch", "split_lines",
 ]  # fmt: skip

@@ -43,16 +43,18 @@ class Corpus:
     def __post_init__(self) -> None:
         """Kernels index by these numbers unchecked, so a corpus in which they are out of range is never made."""
         for name, dtype in (("symbols", np.int32), ("offsets", np.int64), ("weights", np.float64)):
-            object.__setattr__(self, name, np.require(getattr(self, name), dtype, ["C", "W"]))
-        symbols, offsets = self.symbols, self.offsets
-        if symbols.ndim != 1 or symbols.view(np.uint32).max(initial=0) >= len(self.vocabulary):  # or a negative one
+            if (array := np.asarray(getattr(self, name), dtype)) is not getattr(self, name) or not array.flags.carray:
+                object.__setattr__(self, name, array.copy())
+        symbols, offsets, rows = self.symbols, self.offsets, self.weights.shape
+        unsigned = symbols.view(np.uint32)  # so that a negative id is a large one
+        if symbols.ndim != 1 or (len(symbols) and unsigned.item(unsigned.argmax()) >= len(self.vocabulary)):
             raise BornlmError("the corpus holds an id that its vocabulary lacks")
-        if (
-            self.weights.ndim != 1
-            or offsets.shape != (len(self.weights) + 1,)
-            or (offsets[0], offsets[-1]) != (0, len(symbols))
-            or (offsets[1:] <= offsets[:-1]).any()
-        ):
+        fits = (
+            len(rows) == 1
+            and offsets.shape == (rows[0] + 1,)
+            and (offsets.item(0), offsets.item(-1)) == (0, len(symbols))
+        )
+        if not fits or np.count_nonzero(offsets[1:] <= offsets[:-1]):
             raise BornlmError("the corpus's offsets must rise from 0 to its length, with a weight for each step")
 
     def __len__(self) -> int:

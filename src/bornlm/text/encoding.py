@@ -8,7 +8,7 @@ from itertools import count, repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from bornlm.text.accents import split_unknown_letters
+from bornlm.phonetics.accents import split_unknown_letters
 from bornlm.text.corpus import Corpus, Unseen
 from bornlm.text.markers import check_no_markers, drop_markers
 from bornlm.text.vocabulary import END, UNKNOWN, UNSEEN, Unit, Vocabulary
@@ -73,7 +73,7 @@ class CorpusBuilder:
     def _encode_chars(self, text: str) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
         text = text.replace(UNKNOWN, "\0")
         if self._vocabulary is not None and not text.isascii() and self._vocabulary.has_marks:
-            text = split_unknown_letters(text, self._vocabulary)
+            text = split_unknown_letters(text, self._vocabulary.symbols)
         codes = points = np.frombuffer(text.encode("utf-32-le"), "<i4")
         if self._vocabulary is not None:
             codes = self._vocabulary.char_ids.take(points, mode="clip")

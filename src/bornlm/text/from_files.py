@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from bornlm.errors import BornlmError, Source, check_type, source_name
+from bornlm.errors import BornlmError, Source, check_type, source_name, yes_or_no
 from bornlm.text.corpus import Corpus, Unseen
 from bornlm.text.encoding import CorpusBuilder
+from bornlm.text.pieces import cut_between_symbols
 from bornlm.text.readers.formats import read_rows
 from bornlm.text.readers.layout import Layout, checked_layout
 from bornlm.text.readers.lines import BLOCK_BYTES
@@ -24,6 +25,7 @@ class Chunk:
     header: tuple[str, ...]
     fields: list[tuple[str, ...]]
     corpus: Corpus
+    unfinished: bool = False  # whether the last sequence goes on in the next chunk, so that its end here is none
 
 
 def read_corpus(
@@ -39,29 +41,33 @@ def read_corpus(
     return corpus
 
 
-def read_chunks(source: Source, layout: Layout, vocabulary: Vocabulary, *, every_row: bool) -> Iterator[Chunk]:
-    """The file in one or more pieces of bounded size, and then a warning if it had unknown symbols.
+def read_chunks(
+    source: Source, layout: Layout, vocabulary: Vocabulary, *, every_row: bool, cut: bool = False
+) -> Iterator[Chunk]:
+    """The file, some rows at a time, and then a warning if it had unknown symbols.
 
     With `every_row`, each row stands for itself: blank ones are kept, and unknown symbols are no error.
+    With `cut` as well, a long sequence of text or FASTA is spread over several chunks.
     """
     check_type("`vocabulary`", vocabulary, Vocabulary, "a model's .vocabulary")
-    where, unseen = source_name(source), Unseen()
-    for index, rows in enumerate(read_checked_rows(source, checked_layout(layout), None, vocabulary, every_row)):
+    where, unseen, cut = source_name(source), Unseen(), yes_or_no("cut", cut) and yes_or_no("every_row", every_row)
+    blocks = read_checked_rows(source, checked_layout(layout), None, vocabulary, every_row=every_row, cut=cut)
+    for index, rows in enumerate(cut_between_symbols(blocks, vocabulary) if cut else blocks):
         corpus = _encode([rows], vocabulary.unit, vocabulary, where)
         unseen += corpus.unseen
         if index == 0 and spelling_mismatch(unseen, vocabulary):
             report_unseen(unseen, vocabulary, where)
-        yield Chunk(rows.header, rows.fields, corpus)
+        yield Chunk(rows.header, rows.fields, corpus, rows.unfinished)
     report_unseen(unseen, vocabulary, where, may_refuse=not every_row)
 
 
 def read_checked_rows(
-    source: Source, layout: Layout, unit: Unit | None, vocabulary: Vocabulary | None, every_row: bool = False
+    source: Source, layout: Layout, unit: Unit | None, vocabulary: Vocabulary | None, **options: bool
 ) -> Iterator[Rows]:
     """`read_rows`, with a look at the first of them in case the format or the unit was left out by mistake."""
     where, format = source_name(source), layout.format_of(source)
     size = BLOCK_BYTES if _unit_of(source, layout, unit, vocabulary) == "token" else BLOCK_BYTES // 3
-    for index, rows in enumerate(read_rows(source, layout, every_row=every_row, size=size)):
+    for index, rows in enumerate(read_rows(source, layout, size=size, **options)):
         if index == 0 and layout.format is None:
             check_format(rows, format, unit, vocabulary, where)
         if index == 0 and unit is None and vocabulary is None and format not in _FIXED_UNITS:

@@ -10,7 +10,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from bornlm.errors import BornlmError, quote
+from bornlm.errors import BornlmError, quote, yes_or_no
 from bornlm.text.corpus import Corpus
 from bornlm.text.encoding import CorpusBuilder
 from bornlm.text.readers.lines import split_lines
@@ -41,7 +41,7 @@ def make_corpus(
         block = items[start : start + _BLOCK]
         lines = _as_lines(block, chosen, start)
         rows: Sequence[int] = range(start, start + len(block))
-        if not keep_empty and not all(filled := [line.strip(WHITESPACE) for line in lines]):
+        if not yes_or_no("keep_empty", keep_empty) and not all(filled := [line.strip(WHITESPACE) for line in lines]):
             kept = [text or not isinstance(item, str) for text, item in zip(filled, block, strict=True)]
             rows, lines = list(compress(rows, kept)), list(compress(lines, kept))
         builder.add(lines, rows, values and map(values.__getitem__, rows), keys and map(keys.__getitem__, rows))

@@ -12,7 +12,8 @@ def drop_markers(line: str, unit: Unit = "token") -> str:
     """The line without the markers at its edges, nor the white space beside them. One with inner markers is kept."""
     if "s>" not in line or len(pieces := _MARKER[unit].split(line)) == 1:
         return line
-    filled = [piece.strip(WHITESPACE) for piece in pieces if piece.strip(WHITESPACE)]
+    pieces = [*(piece.rstrip(WHITESPACE) for piece in pieces[:-1]), pieces[-1]]
+    filled = list(filter(None, [pieces[0], *(piece.lstrip(WHITESPACE) for piece in pieces[1:])]))
     return line if len(filled) > 1 else "".join(filled)
 
 

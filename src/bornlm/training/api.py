@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bornlm import storage
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, yes_or_no
 from bornlm.fitting.checkpoint import checkpoint_at
 from bornlm.fitting.loop import conclude
 from bornlm.fitting.progress import Progress
@@ -52,6 +52,7 @@ def train(
     after a NaN late in training, with `training["diverged"]`.
     """
     settings = TrainingSettings(**options)
+    resume, progress = yes_or_no("resume", resume), yes_or_no("progress", progress)
     if not isinstance(sequences, Corpus):
         sequences = make_corpus(sequences, unit=unit, weights=weights, groups=groups, keep_empty=keep_empty)
     elif weights is not None or groups is not None or unit not in (None, sequences.vocabulary.unit):

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import Literal
 
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, yes_or_no
 from bornlm.fitting.settings import check_settings, setting
 
 Size = Literal["small", "default", "large"]
@@ -47,7 +47,7 @@ class TrainingSettings:
     distributed: bool = setting(False, "Share each batch among torchrun's processes, which must all make this call.")
 
     def __post_init__(self) -> None:
-        alone_on_cpu = self.device == "cpu" and not self.distributed
+        alone_on_cpu = not yes_or_no("distributed", self.distributed) and str(self.device) == "cpu"
         if self.backend is None:
             object.__setattr__(self, "backend", "numba" if alone_on_cpu else "torch")
         if isinstance(self.alpha, os.PathLike):

@@ -11,9 +11,10 @@ from bornlm.fitting.loop import DivergenceError, Schedule, fit
 from bornlm.fitting.progress import Progress
 from bornlm.interrupts import despite_ctrl_c
 from bornlm.model import LanguageModel
-from bornlm.text import Corpus, describe_inventory
+from bornlm.text import Corpus
 from bornlm.training.batches import Spans, deal
 from bornlm.training.capacity import check_corpus_fits
+from bornlm.training.inventory import describe_inventory
 from bornlm.training.learner import PreparedTraining
 from bornlm.training.processes import Processes
 from bornlm.training.settings import TrainingSettings

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bornlm import storage
-from bornlm.errors import BornlmError, BornlmWarning
+from bornlm.errors import BornlmError, BornlmWarning, visible
 from bornlm.extras import require
-from bornlm.text.inventory import visible
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

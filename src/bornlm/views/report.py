@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bornlm.errors import yes_or_no
 from bornlm.model import LanguageModel
 from bornlm.model.file import KIND as LANGUAGE_MODEL
 from bornlm.model_kinds import Model, wrong_kind
@@ -17,7 +18,7 @@ from bornlm.views.spectrum import memory_spectrum
 def inspect(model: Model, *, spectrum: bool = True) -> dict[str, Any]:
     """A dict that `json.dumps` takes. docs/views.md lists the keys. The spectrum is the only slow part."""
     if isinstance(model, LanguageModel):
-        return _language_model(model, spectrum)
+        return _language_model(model, yes_or_no("spectrum", spectrum))
     if not isinstance(model, PaperTransducer | RoutedTransducer):
         raise wrong_kind(model, "inspect needs a model")
     shape, error = {"longest_source": model.longest_source}, None

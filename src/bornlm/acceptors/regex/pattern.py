@@ -12,8 +12,8 @@ from bornlm.acceptors.regex.subsets import determinise
 from bornlm.acceptors.regex.syntax import Tree
 from bornlm.acceptors.regex.tokens import TokenParser
 from bornlm.errors import BornlmError, BornlmWarning
+from bornlm.phonetics.accents import split_unknown_letters
 from bornlm.text import Vocabulary
-from bornlm.text.accents import split_unknown_letters
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +41,9 @@ class Pattern:
 def as_spelled_by(vocabulary: Vocabulary, text: str) -> str:
     """In NFC, except that a letter and its marks stay apart if a character model knows them only so."""
     composed = normalize("NFC", text)
-    return composed if composed == text or vocabulary.unit == "token" else split_unknown_letters(composed, vocabulary)
+    if composed == text or vocabulary.unit == "token":
+        return composed
+    return split_unknown_letters(composed, vocabulary.symbols)
 
 
 def compile_pattern(pattern: str | Pattern, vocabulary: Vocabulary, classes: Classes | None = None) -> Pattern:

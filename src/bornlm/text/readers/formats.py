@@ -7,7 +7,7 @@ from math import isclose
 
 import numpy as np
 
-from bornlm.errors import BornlmError, Source, error_at, quote, source_name, whole_number
+from bornlm.errors import BornlmError, Source, error_at, quote, source_name, whole_number, yes_or_no
 from bornlm.text.readers.headers import check_no_header, list_columns
 from bornlm.text.readers.layout import Layout, checked_layout
 from bornlm.text.readers.lexicons import has_lexicon_marks, lexicon_records
@@ -22,14 +22,17 @@ _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 
 
 def read_rows(
-    source: Source, layout: Layout | None = None, *, every_row: bool = False, size: int = BLOCK_BYTES
+    source: Source, layout: Layout | None = None, *, every_row: bool = False, size: int = BLOCK_BYTES, cut: bool = False
 ) -> Iterator[Rows]:
-    """The file's rows, about `size` bytes at a time. An empty file gives one block with no rows."""
+    """The file's rows, about `size` bytes at a time. An empty file gives one block with no rows.
+
+    With `cut`, a long row of text or FASTA comes in parts, which share its line number.
+    """
     layout, size = checked_layout(layout), whole_number("`size`", size, 1, 1 << 30)
-    keep_blank = every_row or layout.keep_empty
+    keep_blank = yes_or_no("every_row", every_row) or layout.keep_empty
     match format := layout.format_of(source):
         case "text":
-            return _read_text(source, keep_blank, size)
+            return _read_text(read_blocks(source, size, cut), keep_blank)
         case "tsv" | "csv":
             return _read_table(source, layout, keep_blank, size)
         case "kaldi":
@@ -37,15 +40,14 @@ def read_rows(
         case "lexicon":
             records = lexicon_records(read_lines(source), source, keep_blank)
         case "fasta":
-            records = _fasta_records(source)
+            records = _fasta_records(source, size, cut)
         case "pautomac":
             records = _pautomac_records(source)
     header = ("text",) if format == "pautomac" else ("id", "text")
     return (Rows(header, numbers, rows, [row[-1] for row in rows]) for numbers, rows in batches(records, size))
 
 
-def _read_text(source: Source, keep_blank: bool, size: int) -> Iterator[Rows]:
-    blocks = read_blocks(source, size)
+def _read_text(blocks: Iterator[tuple[int, list[str]]], keep_blank: bool) -> Iterator[Rows]:
     for first, lines in chain([next(blocks, (1, []))], blocks):
         numbers: Sequence[int] = range(first, first + len(lines))
         if not keep_blank and not all(filled := [line.strip(WHITESPACE) for line in lines]):
@@ -97,22 +99,29 @@ def _kaldi_records(source: Source, keep_blank: bool, may_be_lexicon: bool) -> It
             yield number, fields
 
 
-def _fasta_records(source: Source) -> Iterator[Record]:
+def _fasta_records(source: Source, size: int, cut: bool) -> Iterator[Record]:
     """A record is a line `>id description`, then its sequence on any number of lines."""
-    start, name = 0, ""
+    start, name, kind, latest = 0, "", "", 0
     pieces: list[str] = []
-    for number, line in enumerate(chain(map(str.strip, read_lines(source)), [">"]), 1):  # the last ">" ends the file
-        if line.startswith(">"):
-            if start:
-                yield start, (name, "".join(pieces))
-            start, name, pieces = number, "".join(line[1:].split()[:1]), []
-        elif line and not line.startswith(";"):
-            if not start:
-                problem = f'FASTA starts with ">", not {quote(line)}; for a sequence a line, say `format="text"`'
-                raise error_at(source, number, problem)
-            if ">" in line:
-                raise error_at(source, number, 'a ">" inside a sequence; start each record on a new line')
-            pieces += line.split()
+    for first, lines in read_blocks(source, size, cut):
+        for number, line in enumerate(map(str.strip, lines), first):
+            kind, latest = kind if number == latest else line[:1], number
+            if kind == ">" and number != start:
+                if start:
+                    yield start, (name, "".join(pieces))
+                start, name, pieces = number, "".join(line[1:].split()[:1]), []
+            elif line and kind not in (">", ";"):
+                if not start:
+                    problem = f'FASTA starts with ">", not {quote(line)}; for a sequence a line, say `format="text"`'
+                    raise error_at(source, number, problem)
+                if ">" in line:
+                    raise error_at(source, number, 'a ">" inside a sequence; start each record on a new line')
+                pieces += line.split()
+        if cut and sum(map(len, pieces)) >= size:  # so long a part is the last of its batch
+            yield start, (name, "".join(pieces))
+            pieces = []
+    if start:
+        yield start, (name, "".join(pieces))
 
 
 def _pautomac_records(source: Source) -> Iterator[Record]:

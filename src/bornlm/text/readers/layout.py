@@ -5,7 +5,7 @@ from numbers import Integral
 from pathlib import PurePath
 from typing import Literal, get_args
 
-from bornlm.errors import BornlmError, Source, check_type, source_name
+from bornlm.errors import BornlmError, Source, check_choice, check_type, source_name, yes_or_no
 
 Format = Literal["text", "kaldi", "lexicon", "tsv", "csv", "fasta", "pautomac"]
 TableFormat = Literal["tsv", "csv"]
@@ -51,8 +51,9 @@ class Layout:
     keep_empty: bool = False
 
     def __post_init__(self) -> None:
-        if self.format not in (None, *get_args(Format)):
-            raise BornlmError(f"`format` is one of {', '.join(get_args(Format))}, not {self.format!r:.40}")
+        check_choice("format", "text" if self.format is None else self.format, get_args(Format))
+        for name in ("ids", "log_counts", "header", "keep_empty"):
+            yes_or_no(name, getattr(self, name))
         if self.ids and self.format not in (None, "kaldi", "lexicon"):
             raise BornlmError(f'`ids=True` cannot go with `format="{self.format}"`')
         if self.log_counts and self.counts is None:

@@ -14,6 +14,7 @@ from unicodedata import normalize
 from bornlm.errors import BornlmError, Source, error_at, source_name
 
 BLOCK_BYTES = 1 << 19
+_LATER_BYTES = bytes(range(0x80, 0xC0))  # of a character in UTF-8
 
 
 def split_lines(text: str) -> list[str]:
@@ -31,17 +32,24 @@ def read_lines(source: Source) -> Iterator[str]:
     return chain.from_iterable(lines for _, lines in read_blocks(source))
 
 
-def read_blocks(source: Source, size: int = BLOCK_BYTES) -> Iterator[tuple[int, list[str]]]:
-    """Whole lines, about `size` bytes at a time, each block with the number of its first line."""
-    first, where = 1, source_name(source)
+def read_blocks(source: Source, size: int = BLOCK_BYTES, cut: bool = False) -> Iterator[tuple[int, list[str]]]:
+    """Lines, about `size` bytes at a time, each block with the number of its first line.
+
+    With `cut`, a line that is longer than that may go on in the next block, which then starts with the same number.
+    """
+    first, where, rest = 1, source_name(source), b""
     try:
         with _open(source) as file:
-            while data := file.read(size):
-                if len(data) == size:
-                    data += file.readline()
+            while data := rest + file.read(size):
+                more, rest = file.readline(size) if len(data) >= size else b"", b""
+                if len(more) == size and not more.endswith(b"\n"):
+                    if cut and b"\r" not in more:  # the last character is kept back, since it may be incomplete
+                        rest = more[len(more.rstrip(_LATER_BYTES)) - 1 :]
+                    more = more.removesuffix(rest) if rest else more + file.readline()
+                data += more
                 lines = split_lines(_decode(data, source, first))
                 yield first, lines
-                first += len(lines)
+                first += len(lines) - bool(rest)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise BornlmError(f"{where}: not a complete gzip file ({error})") from None
     except OSError as error:

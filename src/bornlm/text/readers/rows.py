@@ -10,7 +10,7 @@ Cells = tuple[int, list[str]]  # the same for a table
 
 @dataclass(frozen=True)
 class Rows:
-    """Consecutive rows of a file. All but `header` have one entry for each row."""
+    """Consecutive rows of a file. The lists have one entry for each row."""
 
     header: tuple[str, ...]
     line_numbers: Sequence[int]
@@ -18,6 +18,7 @@ class Rows:
     texts: list[str]
     weights: list[float] | None = None
     groups: list[str] | None = None
+    unfinished: bool = False  # whether the last row's text goes on in the next block
 
 
 def batches(records: Iterable[Record], size: int) -> Iterator[tuple[list[int], list[tuple[str, ...]]]]:

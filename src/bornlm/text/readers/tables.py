@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, dropwhile, islice, tee
 
-from bornlm.errors import BornlmError, Source, error_at, source_name
+from bornlm.errors import BornlmError, Source, check_choice, error_at, source_name, yes_or_no
 from bornlm.text.readers.cells import DELIMITERS, csv_cells, csv_delimiter, evident_delimiter, tsv_cells, usual_width
 from bornlm.text.readers.headers import find_column, find_header, has_names
 from bornlm.text.readers.layout import TABLES, Column, checked_column, format_by_name
@@ -46,8 +46,7 @@ def open_table(
 
     A row may stop short, as when an editor strips the tab before an empty last cell; its other cells are empty.
     """
-    if format not in (None, *TABLES):
-        raise BornlmError(f'`format` is "tsv" or "csv" here, not {format!r:.40}')
+    check_choice("format", "tsv" if format is None else format, TABLES)
     wanted = [(argument, checked_column(argument, column)) for argument, column in wanted]
     columns = [column for _, column in wanted]
     lines = read_lines(source)
@@ -63,7 +62,7 @@ def open_table(
     first_pass, lines = tee(chain(start, lines))
     head = list(islice((row for row in split(first_pass) if not is_blank(row[1])), HEAD))
     names = [column for column in columns if isinstance(column, str)]
-    if has_header := bool(head and (header or names)):
+    if has_header := bool((yes_or_no("header", header) or names) and head):
         skipped, titles = find_header(head, names)
     else:
         # In a CSV, a row that is wider than the others has an unquoted separator.

@@ -1,11 +1,11 @@
 """A summary of what was read, so that a wrong unit or a stray symbol shows before training."""
 
 import textwrap
-import unicodedata
 
 import numpy as np
 
-from bornlm.text.corpus import Corpus
+from bornlm.errors import visible
+from bornlm.text import Corpus
 
 COMMONEST = 60
 RAREST = 20
@@ -30,11 +30,3 @@ def describe_inventory(corpus: Corpus) -> str:
     # NUL, which no symbol holds, stands for a space at which the line must not break.
     lines = textwrap.wrap("  ".join(entries), 100, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
     return "\n".join([size, *lines]).replace("\0", " ")
-
-
-def visible(symbol: str) -> str:
-    if symbol == " ":
-        return "<space>"
-    shown = "".join(char if char.isprintable() else f"<U+{ord(char):04X}>" for char in symbol[:20])
-    base = "◌" if unicodedata.category(symbol[0]).startswith("M") else ""
-    return base + shown + "..." * (len(symbol) > 20)

@@ -1,15 +1,14 @@
 """Reading an accented letter that a character model knows only as a letter and its marks."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 from unicodedata import category, normalize
 
-from bornlm.text.vocabulary import Vocabulary
 
-
-def split_unknown_letters(text: str, vocabulary: Vocabulary) -> str:
+def split_unknown_letters(text: str, symbols: Iterable[str]) -> str:
     """A model that knows "a" and a tilde can write them in a row, which NFC turns into an "ã" that it may not know."""
-    known, chars = set(vocabulary.symbols), set(text)
+    known, chars = set(symbols), set(text)
     if all(char.isascii() for char in chars - known):
         return text
 

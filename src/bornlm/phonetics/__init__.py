@@ -1,0 +1,1 @@
+"""How sounds are written: accents, IPA segments, and which symbols are vowels and consonants."""
