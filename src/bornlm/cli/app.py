@@ -19,6 +19,7 @@ COMMANDS = {
     "train": "train",
     "eval": "evaluate",
     **{name: name for name in ("score", "sample", "prob", "best", "fill", "stats", "rescore", "inspect", "circuit")},
+    "export": "export",
     "plot": "plot",
     "rewrite": "rewrite",
 }

@@ -218,6 +218,15 @@ class LanguageModel:
     def save(self, path: storage.PathLike) -> None:
         write_model(path, self.vocabulary, self.instrument, self.training, self.unitaries)
 
+    def export_arpa(self, path: storage.PathLike, *, space: str | None = None) -> list[int]:
+        """Write a model with a memory of 1 as an ARPA file, and return the number of n-grams of each order.
+
+        A name that ends in .gz is packed. `space` is the word for a character model's space, by default "▁".
+        """
+        from bornlm.instrument.arpa.writer import write_arpa
+
+        return write_arpa(path, self.vocabulary, self.instrument, space)
+
 
 def load(path: storage.PathLike, *, unit: Unit | None = None, space: str | None = None) -> LanguageModel:
     """Read and check a model file, or an ARPA file, which may be gzipped. Only an n-gram need not be normalised.

@@ -30,7 +30,7 @@ def spelling_mismatch(unseen: Unseen, vocabulary: Vocabulary) -> str | None:
     if all(knows(symbol.lower()) or knows(symbol.upper()) for symbol in examples):
         return "the model knows them in the other letter case"
     if 2 * sum(all(map(knows, symbol)) for symbol in examples) > len(examples):
-        return 'the model reads symbols with spaces between them, so add those, or train with `unit="char"`'
+        return 'the model reads symbols with spaces between them, so add those, or train or load it with `unit="char"`'
     if vocabulary.unit == "token" and all(map(str.isdecimal, examples)):
         return "if they are Kaldi's word numbers, turn them into words with int2sym.pl"
     return None

@@ -6,6 +6,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.compute.jit import helper, kernel
+from bornlm.compute.vector import prefetch
 
 # Why parsing stopped.
 BLOCK_ENDED, SECTION_ENDED, WRONG_FIELDS, NOT_A_NUMBER, ABOVE_ONE, UNLISTED_WORD = range(6)
@@ -18,6 +19,7 @@ _LINE_FEED, _BACKSLASH, _PLUS, _MINUS, _POINT, _ZERO, _E = b"\n\\+-.0e"
 _INFINITY = np.frombuffer(b"infinity", np.uint8)
 _TENTHS = 10.0 ** -np.arange(32)
 _LOWER_CASE = 32
+_AHEAD = 8  # lines, by which fetching a word's slot runs ahead of reading it
 _SHORT = 7  # a word of up to so many bytes is its own key
 
 
@@ -25,16 +27,14 @@ class WordTable(NamedTuple):
     """A hash table from a word's bytes to its number."""
 
     text: Array  # the words, each followed by a line feed
-    starts: Array  # of each word in `text`, and then its length
-    slots: Array  # (a power of two, 2): a key, or 0 if the slot is free, and the word's number
+    slots: Array  # (a power of two, 2): a key, or 0 if the slot is free, and the word's start * 2^32 + its number
     shift: int  # from a 64-bit hash to a slot
 
     @classmethod
     def of(cls, words: list[bytes]) -> "WordTable":
         text = np.frombuffer(b"\n".join([*words, b""]), np.uint8)
         bits = (2 * len(words) + 1).bit_length()
-        starts = np.append(0, np.flatnonzero(text == _LINE_FEED) + 1)
-        table = cls(text, starts, np.zeros((1 << bits, 2), np.int64), 64 - bits)
+        table = cls(text, np.zeros((1 << bits, 2), np.int64), 64 - bits)
         _fill_table(table)
         return table
 
@@ -42,7 +42,9 @@ class WordTable(NamedTuple):
 class Lines(NamedTuple):
     """Parsed lines. Logarithms are to base 10."""
 
-    words: Array  # (lines, n): numbers in the word table. A unigram has its word's start and stop in the block instead
+    spans: Array  # (lines, n, 2): each word's start and stop in the block
+    keys: Array  # (lines, n)
+    words: Array  # (lines, n): numbers in the word table, which unigrams do not have yet
     logprobs: Array
     log_backoffs: Array
 
@@ -59,13 +61,18 @@ class Stop(NamedTuple):
 def parse_lines(block: bytes, position: int, order: int, table: WordTable) -> tuple[Lines, Stop]:
     """From `position` until the block or the section ends, or a line is wrong. The block ends in a line feed."""
     most = (len(block) - position) // (2 * order + 2) + 1
-    lines = Lines(np.empty((most, max(2, order)), np.int32), np.empty(most, np.float32), np.empty(most, np.float32))
-    stop = Stop(*_parse(np.frombuffer(block, np.uint8), position, order, table, lines))
-    return Lines._make(array[: stop.parsed] for array in lines), stop
+    spans, keys = np.empty((most, order, 2), np.int64), np.empty((most, order), np.int64)
+    lines = Lines(spans, keys, np.empty((most, order), np.int32), *np.empty((2, most), np.float32))
+    text = np.frombuffer(block, np.uint8)
+    stop = Stop(*_parse(text, position, order, lines))
+    lines = Lines._make(array[: stop.parsed] for array in lines)
+    if order > 1 and (unlisted := _look_up(table, text, lines)) >= 0:
+        stop = stop._replace(cause=UNLISTED_WORD, position=unlisted)
+    return lines, stop
 
 
 @kernel
-def _parse(text: Array, position: int, order: int, table: WordTable, lines: Lines) -> tuple[int, int, int, int]:
+def _parse(text: Array, position: int, order: int, lines: Lines) -> tuple[int, int, int, int]:
     parsed = line_feeds = 0
     while position < len(text):
         start = _skip_blanks(text, position)
@@ -80,13 +87,8 @@ def _parse(text: Array, position: int, order: int, table: WordTable, lines: Line
                 key, position = _word_key(text, start)
                 if position == start:
                     return WRONG_FIELDS, start, parsed, line_feeds
-                if order == 1:
-                    lines.words[parsed, 0], lines.words[parsed, 1] = start, position
-                    continue
-                slot = _find_slot(table, key, text, start, position)
-                if table.slots[slot, 0] == 0:
-                    return UNLISTED_WORD, start, parsed, line_feeds
-                lines.words[parsed, place] = table.slots[slot, 1]
+                lines.keys[parsed, place] = key
+                lines.spans[parsed, place, 0], lines.spans[parsed, place, 1] = start, position
             log_backoff, start = 0.0, _skip_blanks(text, position)
             if text[start] != _LINE_FEED:
                 log_backoff, position = _number(text, start)
@@ -102,12 +104,29 @@ def _parse(text: Array, position: int, order: int, table: WordTable, lines: Line
 
 
 @kernel
+def _look_up(table: WordTable, text: Array, lines: Lines) -> int:
+    """Fill in the words' numbers. Returns the position of the first word that has none, or -1."""
+    count, order = lines.keys.shape
+    for n in range(count):
+        for place in range(order):
+            prefetch(table.slots, 2 * _first_slot(table, lines.keys[min(n + _AHEAD, count - 1), place]))
+            start, stop = lines.spans[n, place, 0], lines.spans[n, place, 1]
+            slot = _find_slot(table, lines.keys[n, place], text, start, stop)
+            if table.slots[slot, 0] == 0:
+                return start
+            lines.words[n, place] = table.slots[slot, 1] & 0xFFFFFFFF
+    return -1
+
+
+@kernel
 def _fill_table(table: WordTable) -> None:
-    for word in range(len(table.starts) - 1):
-        key, stop = _word_key(table.text, table.starts[word])
-        slot = _find_slot(table, key, table.text, table.starts[word], stop)
+    word = start = 0
+    while start < len(table.text):
+        key, stop = _word_key(table.text, start)
+        slot = _find_slot(table, key, table.text, start, stop)
         if table.slots[slot, 0] == 0:
-            table.slots[slot, 0], table.slots[slot, 1] = key, word
+            table.slots[slot, 0], table.slots[slot, 1] = key, start << 32 | word
+        word, start = word + 1, stop + 1
 
 
 @helper
@@ -139,20 +158,24 @@ def _word_key(text: Array, start: int) -> tuple[int, int]:
 
 
 @helper
+def _first_slot(table: WordTable, key: int) -> int:
+    return (key * SCATTER >> table.shift) & (len(table.slots) - 1)
+
+
+@helper
 def _find_slot(table: WordTable, key: int, text: Array, start: int, stop: int) -> int:
     """The slot of the word text[start:stop], or the free one where it belongs."""
-    mask = len(table.slots) - 1
-    slot = (key * SCATTER >> table.shift) & mask
+    slot = _first_slot(table, key)
     while table.slots[slot, 0] != 0:
         if table.slots[slot, 0] == key:
             if key > 0:
                 break
-            known, position = table.starts[table.slots[slot, 1]], start
+            known, position = table.slots[slot, 1] >> 32, start
             while position < stop and _byte(table.text, known) == _byte(text, position):
                 known, position = known + 1, position + 1
             if position == stop and table.text[known] == _LINE_FEED:
                 break
-        slot = (slot + 1) & mask
+        slot = (slot + 1) & (len(table.slots) - 1)
     return slot
 
 

@@ -7,10 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from bornlm.compute.threads import in_parallel
 from bornlm.errors import BornlmError, BornlmWarning, Source, error_at, quote, source_name
 from bornlm.instrument.arpa import lines as parsing
 from bornlm.instrument.arpa.lines import Lines, Stop, WordTable, parse_lines
 from bornlm.instrument.arpa.ngram import ngram_instrument
+from bornlm.instrument.arpa.numbering import automaton_of
 from bornlm.instrument.arpa.source import DATA_LINE, IRSTLM_FORMAT, KENLM_BINARY, read_blocks
 from bornlm.instrument.arpa.spelling import START, Spelling
 from bornlm.instrument.arpa.trie import HIGHEST_ORDER, Trie
@@ -73,9 +75,10 @@ class _FileCursor:
         while True:
             self._refill()
             lines, stop = parse_lines(self.block, self.position, order, table)
-            self.position, self.lines_read = stop.position, self.lines_read + stop.line_feeds
             if stop.cause not in (parsing.BLOCK_ENDED, parsing.SECTION_ENDED):
-                raise error_at(self.source, self.lines_read + 1, self._problem(stop, order))
+                self.lines_read += self.block.count(b"\n", self.position, stop.position) + 1
+                raise self.error(self._problem(stop, order))
+            self.position, self.lines_read = stop.position, self.lines_read + stop.line_feeds
             yield lines
             if stop.cause == parsing.SECTION_ENDED:
                 return
@@ -124,13 +127,10 @@ def read_arpa(source: Source, spelling: Spelling) -> tuple[Vocabulary, Instrumen
         order = len(counts) + 1
         if heading != b"\\%d-grams:" % order or order > HIGHEST_ORDER:
             raise cursor.error(f"expected \\{order}-grams: or \\end\\, not {_shown(heading)}")
-        counts.append(0)
-        for lines in cursor.section(order, table):
-            trie.add(lines, symbols)
-            counts[-1] += len(lines.words)
+        counts.append(_read_section(cursor.section(order, table), trie, symbols))
     _compare_counts(declared, counts, cursor)
     cursor.finish()
-    automaton = trie.finish(len(counts))
+    automaton = automaton_of(trie.hand_over(), len(counts))
     instrument = ngram_instrument(automaton, int(automaton.targets[END]))
     return replace(vocabulary, saw_unknown=instrument.unknown_operators is None), instrument
 
@@ -148,9 +148,25 @@ def _read_unigrams(cursor: _FileCursor) -> tuple[list[bytes], Lines]:
     words, parts = [], []
     for lines in cursor.section(1, WordTable.of([])):
         block = cursor.block
-        words += [block[start:stop] for start, stop in zip(*lines.words.T.tolist(), strict=True)]
+        words += [block[start:stop] for start, stop in zip(*lines.spans[:, 0].T.tolist(), strict=True)]
         parts.append(lines)
     return words, Lines._make(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _read_section(blocks: Iterator[Lines], trie: Trie, symbols: np.ndarray) -> int:
+    """Returns the number of lines. One thread parses a block while another adds the one before it."""
+    lines: Lines | None = next(blocks)
+    count = 0
+
+    def job(thread: int) -> Lines | None:
+        if thread and lines is not None:
+            trie.add(lines, symbols)
+        return None if thread else next(blocks, None)
+
+    while lines is not None:
+        count += len(lines.words)
+        lines = in_parallel(job, 2)[0]
+    return count
 
 
 def _decoded(words: list[bytes], where: str) -> list[str]:

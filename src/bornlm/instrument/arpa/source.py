@@ -12,7 +12,8 @@ from typing import Any
 from bornlm.errors import BornlmError, Source, source_name
 from bornlm.replacing import FileKind
 
-BLOCK_BYTES = 1 << 19
+BLOCK_BYTES = 1 << 20
+GZIP_FORMAT = 31  # as zlib's `wbits`
 KENLM_BINARY = b"mmap lm "
 BYTE_ORDER_MARKS = rb"(?:\xef\xbb\xbf)*"
 DATA_LINE = BYTE_ORDER_MARKS + rb"[ \t]*\\data\\[ \t\r]*\n"
@@ -26,7 +27,7 @@ _DATA_IN_UTF16 = "\\data\\".encode("utf-16-le")[:-1]
 def _unpacked(beginning: bytes) -> bytes:
     if beginning.startswith(_GZIP):
         with suppress(zlib.error):
-            return zlib.decompressobj(31).decompress(beginning, _BYTES_TO_RECOGNISE)
+            return zlib.decompressobj(GZIP_FORMAT).decompress(beginning, _BYTES_TO_RECOGNISE)
     return beginning
 
 
