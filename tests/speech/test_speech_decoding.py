@@ -23,6 +23,10 @@ def test_steps_follow_the_literal_formula():
         stepper.step(state, "a")
     with pytest.raises(BornlmError, match="from 0 to 4"):
         stepper.step(stepper.start, 5)
+    for index in (1.0, None, -1, b"a"):
+        with pytest.raises(BornlmError, match="whole number"):
+            stepper.step(stepper.start, index)
+    assert stepper.step(stepper.start, np.int32(2))[1] == stepper.step(stepper.start, "a")[1]
 
 
 def test_a_state_never_changes(tmp_path):

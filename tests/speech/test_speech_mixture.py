@@ -1,21 +1,27 @@
 import gzip
 import json
+import pickle
 import subprocess
 import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
+from optional import needs
 from oracles import Literal
 from scipy.optimize import minimize_scalar
 from speech_oracles import Backoff, literal_probabilities, texts_over, with_symbols, write
 
+import bornlm
 from bornlm import BornlmError, BornlmWarning
 from bornlm.model.mixture import best_weight
 from bornlm.speech import Incremental, mix
 
 LITERAL = Literal(symbols=5)
 MODEL = with_symbols(LITERAL, "abc")
+# KenLM's `build_binary trie` of Backoff(["a", "b", "c", "x", "<unk>"]).
+BINARY = Path(__file__).with_name("backoff.klm")
 TEXTS = ["abcab", "", "c", "bb?acc", "?", "cabbac"]
 
 
@@ -100,6 +106,89 @@ def test_arpa_files_as_other_tools_write_them(tmp_path, name, change):
     assert mix(MODEL, tmp_path / name, weight=0).logprob(TEXTS) == pytest.approx(
         expected(TEXTS, Backoff(), 0), abs=1e-4
     )
+
+
+def union_probabilities(ngram, text, lacking):
+    """An n-gram's, where it shares its <unk> equally among the symbols that it is `lacking`."""
+    shares = [1 / len(lacking) if char in lacking else 1 for char in [*text, "</s>"]]
+    return ngram.probabilities(["<unk>" if char in lacking else char for char in text]) * shares
+
+
+@pytest.mark.filterwarnings("ignore:.*they share its <unk>")
+@pytest.mark.parametrize("swapped", [False, True])
+@pytest.mark.parametrize("as_model_file", [False, True])
+def test_any_two_models_mix_over_the_union_of_their_symbols(command, swapped, as_model_file):
+    MODEL.save("model")
+    ngram, texts = Backoff(["a", "b", "x", "y", "<unk>"]), ["axcyb", "x?c", ""]
+    ngram.save("lm")
+    if as_model_file:
+        bornlm.load("lm", unit="char").save("lm.bornlm")
+    first, second = ["model", "lm.bornlm" if as_model_file else "lm"][:: -1 if swapped else 1]
+    weight, truth = 0.7 if swapped else 0.3, []
+    for text in texts:
+        ours = literal_probabilities(LITERAL, ["abc".find(char) % 4 + 1 for char in text])
+        ours[:-1] /= [1 if char in "abc" else 3 for char in text]
+        truth.append(np.log(0.3 * ours + 0.7 * union_probabilities(ngram, text, ["c", "?"])).sum())
+    mixture = bornlm.mix(first, second, weight=weight)
+    assert sorted(mixture.vocabulary.symbols) == list("abcxy")
+    assert mixture.logprob(texts) == pytest.approx(truth, abs=1e-4)
+    rows = command("score", first, "-", "--ngram", second, "--mix", weight, stdin="\n".join(texts) + "\n").rows
+    assert [float(row["logprob"]) for row in rows] == pytest.approx(truth, abs=1e-4)
+
+
+def test_kernels_get_both_sides_as_arrays(tmp_path):
+    first, second, weight = mix(MODEL, Backoff(["a", "b", "c", "x", "<unk>"]).save(tmp_path / "lm"), weight=0.3).arrays
+    assert first.model is MODEL.instrument.arrays and weight == 0.3
+    assert (first.symbols.tolist(), first.factors.tolist()) == ([0, 1, 2, 3, 4, 4], [1, 1, 1, 1, 0.5, 0.5])
+    assert (second.symbols.tolist(), second.factors.tolist()) == ([0, 1, 2, 3, 4, 5], [1] * 6)
+
+
+def test_a_small_model_mixes_with_a_much_larger_one(tmp_path):
+    large = Backoff(["a", "b", "c", *(f"w{n}" for n in range(60)), "<unk>"], order=2).save(tmp_path / "lm")
+    small = with_symbols(LITERAL, "abc", "token")
+    write(tmp_path / "dev", "a b\nc a <unk>\n")
+    mixture = mix(small, large, dev=bornlm.read_corpus(tmp_path / "dev", bornlm.Layout(), vocabulary=small.vocabulary))
+    assert (
+        len(mixture.vocabulary.symbols) == 63 and mixture.weight == mix(small, large, dev=["a b", "c a <unk>"]).weight
+    )
+
+
+def test_models_of_different_units_do_not_mix():
+    with pytest.raises(BornlmError, match="same `unit`"):
+        mix(MODEL, with_symbols(LITERAL, "abc", "token"), weight=0.5)
+
+
+def test_a_mixture_reaches_a_worker_after_its_file_is_gone(tmp_path):
+    path = write(tmp_path / "lm", "Made by some toolkit\n" + Backoff().text().replace("\t", " "))
+    mixture = mix(MODEL, path, weight=0.4)
+    path.unlink()
+    code = "import pickle, sys; mixture, texts = pickle.load(sys.stdin.buffer); print(*mixture.logprob(texts))"
+    worker = subprocess.run([sys.executable, "-c", code], input=pickle.dumps((mixture, TEXTS)), capture_output=True)
+    assert list(map(float, worker.stdout.split())) == pytest.approx(expected(TEXTS, Backoff(), 0.4), abs=1e-4)
+
+
+@needs("kenlm")
+def test_a_kenlm_binary_mixes_as_its_arpa_file_does(tmp_path):
+    texts = ["abxc", "?xa", ""]
+    text_form = mix(MODEL, Backoff(["a", "b", "c", "x", "<unk>"]).save(tmp_path / "lm"), weight=0.3)
+    binary = pickle.loads(pickle.dumps(mix(MODEL, BINARY, weight=0.3)))
+    assert binary.vocabulary == text_form.vocabulary
+    assert binary.logprob(texts) == pytest.approx(text_form.logprob(texts), abs=1e-4)
+    ours, theirs = Incremental(text_form), Incremental(binary)
+    (our_state, our_score), (their_state, their_score) = ours.step(ours.start, "x"), theirs.step(theirs.start, "x")
+    assert their_score == pytest.approx(our_score, abs=1e-5)
+    assert theirs.next_logprobs(their_state) == pytest.approx(ours.next_logprobs(our_state), abs=1e-5)
+    (tmp_path / "cut").write_bytes(BINARY.read_bytes()[:150])
+    with pytest.raises(BornlmError, match="as a KenLM binary"):
+        mix(MODEL, tmp_path / "cut", weight=0.3)
+
+
+def test_only_a_binary_needs_the_kenlm_extra(command, files, monkeypatch):
+    monkeypatch.setitem(sys.modules, "kenlm", None)
+    assert command("score", "model", "text", "--ids", "--ngram", "lm", "--mix", 0.5).status == 0
+    result = command("score", "model", "text", "--ids", "--ngram", BINARY, "--mix", 0.5)
+    assert result.status == 1 and result.err.count("\n") == 1
+    assert 'pip install ".[kenlm]"' in result.err
 
 
 def test_the_fitted_weight_is_the_best_one():

@@ -31,8 +31,8 @@ class WordTable(NamedTuple):
     shift: int  # from a 64-bit hash to a slot
 
     @classmethod
-    def of(cls, words: list[bytes]) -> "WordTable":
-        text = np.frombuffer(b"\n".join([*words, b""]), np.uint8)
+    def of(cls, words: list[str]) -> "WordTable":
+        text = np.frombuffer("\n".join([*words, ""]).encode(), np.uint8)
         bits = (2 * len(words) + 1).bit_length()
         table = cls(text, np.zeros((1 << bits, 2), np.int64), 64 - bits)
         _fill_table(table)

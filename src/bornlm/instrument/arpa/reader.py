@@ -120,7 +120,7 @@ def read_arpa(source: Source, spelling: Spelling) -> tuple[Vocabulary, Instrumen
     spelling = spelling.with_declaration(cursor.skip_preamble())
     declared = _read_counts(cursor)
     words, unigrams = _read_unigrams(cursor)
-    vocabulary, symbols = spelling.read(_decoded(words, cursor.name), 10.0**unigrams.logprobs, cursor.name)
+    vocabulary, symbols = spelling.read(words, 10.0**unigrams.logprobs, cursor.name)
     trie, table = Trie(*_by_symbol(unigrams, symbols, len(vocabulary)), sum(declared.values())), WordTable.of(words)
     counts = [len(words)]
     while (heading := cursor.next_line()) != _END:
@@ -144,11 +144,15 @@ def _read_counts(cursor: _FileCursor) -> dict[int, int]:
     return declared
 
 
-def _read_unigrams(cursor: _FileCursor) -> tuple[list[bytes], Lines]:
+def _read_unigrams(cursor: _FileCursor) -> tuple[list[str], Lines]:
     words, parts = [], []
     for lines in cursor.section(1, WordTable.of([])):
-        block = cursor.block
-        words += [block[start:stop] for start, stop in zip(*lines.spans[:, 0].T.tolist(), strict=True)]
+        for start, stop in zip(*lines.spans[:, 0].T.tolist(), strict=True):
+            try:
+                words.append(cursor.block[start:stop].decode())
+            except UnicodeDecodeError:
+                cursor.lines_read -= cursor.block.count(b"\n", start, cursor.position) - 1
+                raise cursor.error(f"{_shown(cursor.block[start:stop])} is not UTF-8; save the file as UTF-8") from None
         parts.append(lines)
     return words, Lines._make(map(np.concatenate, zip(*parts, strict=True)))
 
@@ -167,15 +171,6 @@ def _read_section(blocks: Iterator[Lines], trie: Trie, symbols: np.ndarray) -> i
         count += len(lines.words)
         lines = in_parallel(job, 2)[0]
     return count
-
-
-def _decoded(words: list[bytes], where: str) -> list[str]:
-    text = b"\n".join([*words, b""])
-    try:
-        return text.decode().split("\n")[:-1]
-    except UnicodeDecodeError as error:
-        word = _shown(words[text.count(b"\n", 0, error.start)])
-        raise BornlmError(f"{where}: the unigram {word} is not UTF-8 text; save the file as UTF-8") from None
 
 
 def _by_symbol(unigrams: Lines, symbols: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
