@@ -123,6 +123,7 @@ def test_a_file_of_characters_reads_plain_text(saved, word, options):
         (b"mmap lm \0\0", "KenLM binary, which can only be mixed in, as an unpacked --ngram file"),
         (TINY.encode("utf-16"), "UTF-16"),
         (TINY.replace("\tb", "\t\xe9").encode("latin-1"), "line 8: .* is not UTF-8"),
+        (TINY[7:], "not an ARPA file, which has"),
         (TINY[:-8], "cut short"),
         (TINY[:-11], "cut short"),
         (TINY[: TINY.index("\\2")] + "\\end\\\n", "line 11: the file is cut short"),

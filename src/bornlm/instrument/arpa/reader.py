@@ -56,7 +56,7 @@ class _FileCursor:
             self.lines_read += self.block.count(b"\n")
             self.block = next(self.blocks, b"")
             if not self.block:
-                raise BornlmError(f"{self.name} is not an ARPA file, which has a \\data\\ line and then n-grams")
+                raise BornlmError(f"{self.name} is not an ARPA file, which has \\data\\ alone on a line")
         self.position = found.end()
         self.lines_read += self.block.count(b"\n", 0, self.position)
         return self.block[: found.start()].decode("utf-8-sig", "replace")

@@ -46,8 +46,9 @@ def beginning_of(source: Source) -> bytes:
 def is_ngram_file(source: Source) -> bool:
     """Whether this is for the ARPA reader: an ARPA file, or a near relative for which it has advice."""
     text = _unpacked(beginning_of(source))
-    relative = text.startswith(KENLM_BINARY) or _DATA_IN_UTF16 in text[:1000] or re.match(IRSTLM_FORMAT, text)
-    return bool(relative or ARPA_FILE.matches(text))
+    if text.startswith(KENLM_BINARY) or re.match(IRSTLM_FORMAT, text) or _DATA_IN_UTF16 in text[:1000]:
+        return True
+    return bool(re.match(rb"[^\0]*?\\(?:data\\|1-grams:)", text))  # a model file has a NUL in its first bytes
 
 
 def read_blocks(source: Source) -> Iterator[bytes]:

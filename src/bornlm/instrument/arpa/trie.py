@@ -59,7 +59,7 @@ class Trie:
             self._reserve(min(len(self._nodes.keys) * 3 // 2, MOST_NODES))
 
     def _reserve(self, capacity: int) -> None:
-        size, bits = int(self._size[0]), (capacity * 5 // 2).bit_length()
+        size, bits = int(self._size[0]), (capacity * 3 // 2).bit_length()
         old, self._nodes = self._nodes, _TrieNodes._make(np.empty(capacity, array.dtype) for array in self._nodes)
         for new_array, old_array in zip(self._nodes, old, strict=True):
             new_array[:size] = old_array[:size]
