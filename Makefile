@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-TEST_EXTRAS := demo,dev,plot,qiskit,speech,torch
+TEST_EXTRAS := demo,dev,plot,qiskit,speech,torch,xlsx
 
 .PHONY: demo test test-oldest
 

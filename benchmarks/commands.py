@@ -28,6 +28,7 @@ CASES = [
     ),
     ("prob", "states", (2, 20, 200), "prob model .{{{n}}}", "m.probability('.{{{n}}}')"),
     ("best", "matches", (1, 100, 1000), "best model '.* ɪ ŋ' -k {n}", "m.best('.* ɪ ŋ', {n})"),
+    ("match", "references", (10, 300, 3000), "match model text", "bornlm.match(m, lines)"),
     ("fill", "gaps", (1, 2, 20), "fill model 'k (. t){{{n}}}'", "m.fill('k (. t){{{n}}}')"),
     ("stats lengths", "lengths", (3, 30, 300), "stats model lengths --max-length {n}", "m.lengths(max_length={n})"),
     (

@@ -23,6 +23,10 @@ OPTIONAL = {"flashlight": "flashlight", "torch": "torch", "qiskit": r"(bornlm |\
 NAMES = ["emma", "olivia", "noah", "liam", "sophia", "jacob", "fred", "quinn", "zoe", "max", "wendy", "greg"]
 
 
+def ipa(word):
+    return word.replace("s", "t͡ʃ").replace("o", "ɑ̃")
+
+
 def arpa(lines):
     counts = Counter(symbol for line in lines for symbol in [*line.split(), "</s>"]) + Counter(["<unk>"])
     unigrams = [f"{np.log10(n / counts.total()):.6f}\t{symbol}\t0" for symbol, n in counts.items()]
@@ -39,6 +43,9 @@ def files(tmp_path_factory):
         "names.txt": words,
         "test.txt": words[-20:],
         "lexicon.csv": ["lemma,ipa,frequency", *(f"{word[:4]},{' '.join(word)},{len(word)}" for word in words)],
+        "ipa.csv": ["word,ipa", *(f"{word},{ipa(word)}" for word in words)],
+        "ratings.csv": ["item,rating", *(f"{ipa(word)},{n % 7}" for n, word in enumerate(toy_words(20, seed=1)))],
+        "targets.csv": ["word,ipa", *(f"{word},{ipa(word)}" for word in words[:3])],
         "phones-dev.txt": phones[:20],
         "phones-test.txt": phones[20:40],
         "phones.arpa": arpa(phones),

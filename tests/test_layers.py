@@ -7,10 +7,10 @@ PACKAGE = Path(__file__).parents[1] / "src/bornlm"
 
 # Each imports only from those before it.
 LAYERS = [
-    *("errors", "arrays", "notes", "interrupts", "replacing", "free_memory", "extras"),
+    *("errors", "arrays", "notes", "interrupts", "replacing", "free_memory", "extras", "spreadsheets"),
     *("compute", "phonetics", "text", "storage", "fitting", "instrument", "appendix"),
     *("acceptors", "inference", "queries"),
-    *("model", "training", "nn", "rewrite", "speech"),
+    *("model", "stimuli", "training", "nn", "rewrite", "speech"),
     *("model_kinds", "circuits", "views", "__init__", "cli", "__main__"),
 ]
 

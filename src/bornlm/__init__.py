@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from bornlm.model.evaluation import Evaluation
     from bornlm.model.mixing import mix
     from bornlm.model.own_operators import from_operators, operators_of
+    from bornlm.stimuli import match
     from bornlm.text import Layout, read_corpus
     from bornlm.training.api import train
 
@@ -22,6 +23,7 @@ __all__ = [
     "Layout",
     "from_operators",
     "load",
+    "match",
     "mix",
     "operators_of",
     "read_corpus",
@@ -35,6 +37,7 @@ _HOMES = {
     "Layout": "text",
     "from_operators": "model.own_operators",
     "load": "model",
+    "match": "stimuli",
     "mix": "model.mixing",
     "operators_of": "model.own_operators",
     "read_corpus": "text",
@@ -43,7 +46,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("appendix", "nn", "rewrite", "speech", "views"):
+    if name in ("appendix", "nn", "rewrite", "speech", "stimuli", "views"):
         return import_module(f"bornlm.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'bornlm' has no attribute {name!r}")

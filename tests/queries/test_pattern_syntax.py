@@ -170,7 +170,7 @@ def test_a_note_says_how_an_ambiguous_part_was_read(text, vocabulary, note):
         ("S{3,2}", PHONES, "position 2: .* larger number first"),
         ("S{x}", PHONES, "position 2: a repeat is"),
         ("S**", PHONES, "position 3: .* another repeat"),
-        ("<V>", PHONES, "no class <V>; define it with `classes`"),
+        ("<W>", PHONES, "no class <W>; the classes are .*<V>.*define it with `classes`"),
         ("<unk>", PHONES, "conditioned on its absence"),
         ("[^ S T R AA1 IY0]", PHONES, "no sequence"),
         ("a^b", LETTERS, "no sequence"),

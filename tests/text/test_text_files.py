@@ -9,8 +9,8 @@ from oracles import Literal
 
 import bornlm
 from bornlm.errors import BornlmError, BornlmWarning
+from bornlm.rewrite.pairs import read_pairs
 from bornlm.text import Layout, Vocabulary, read_chunks, read_corpus, read_lines, read_symbols
-from bornlm.text.readers.pairs import read_pairs
 
 ABC = Vocabulary(("a", "b", "c"), "token")
 
@@ -135,7 +135,7 @@ def test_unreadable_paths(tmp_path):
         ({"format": "fasta", "counts": "n"}, "`counts` .* cannot go with `format=.fasta"),
         ({"log_counts": True}, "needs `counts`"),
         ({"column": "0"}, "number from 1"),
-        ({"format": "xlsx"}, "`format` is one of"),
+        ({"format": "docx"}, "`format` is one of"),
     ],
 )
 def test_contradictory_flags(flags, message):

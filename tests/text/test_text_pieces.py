@@ -114,5 +114,7 @@ def test_surprisals_are_spelled_as_python_spells_them(capsys):
         *np.random.default_rng(0).exponential(5, 200),
     ]
     corpus = make_corpus([["a"] * (len(values) - 1)])
-    token_table.print_token_table([(Chunk(("text",), [("",)], corpus), -np.array(values))], corpus.vocabulary)
+    token_table.print_token_table(
+        [(Chunk(("text",), [1], [("",)], [""], corpus=corpus), -np.array(values))], corpus.vocabulary
+    )
     assert [line.split("\t")[-1] for line in capsys.readouterr().out.splitlines()[1:]] == [f"{x:.6f}" for x in values]

@@ -20,6 +20,7 @@ COMMANDS = {
     "eval": "evaluate",
     **{name: name for name in ("score", "sample", "prob", "best", "fill", "stats", "rescore", "inspect", "circuit")},
     "export": "export",
+    "match": "match",
     "plot": "plot",
     "rewrite": "rewrite",
 }

@@ -5,10 +5,15 @@ from typing import Annotated
 from typer import Option
 
 import bornlm
-from bornlm.cli.options import ModelPath
+from bornlm.cli.options import ModelPath, with_layout
 from bornlm.cli.queries import Budget, ClassFile, Invert, PatternText, compiled, print_matches
+from bornlm.cli.word_lists import Exclude, read_word_lists
+from bornlm.cli.workbooks import with_xlsx
+from bornlm.text import Layout
 
 
+@with_layout()
+@with_xlsx
 def best(
     model_path: ModelPath,
     pattern: PatternText,
@@ -16,7 +21,11 @@ def best(
     classes: ClassFile = None,
     invert: Invert = False,
     budget: Budget = None,
+    exclude: Exclude = None,
+    *,
+    layout: Layout,
 ) -> None:
     """Print a TSV of a pattern's most probable matches, in order."""
     model = bornlm.load(model_path)
-    print_matches(model.best(compiled(model, pattern, classes, invert), k, budget=budget))
+    known = read_word_lists(exclude, lambda _: layout, model.vocabulary)
+    print_matches(model.best(compiled(model, pattern, classes, invert), k, budget=budget, exclude=known))

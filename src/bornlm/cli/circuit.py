@@ -8,6 +8,7 @@ from typer import Option
 from bornlm.cli.options import ModelPath
 from bornlm.cli.output import note, print_columns, print_header
 from bornlm.cli.saving import check_output
+from bornlm.cli.workbooks import with_xlsx
 from bornlm.errors import BornlmError
 from bornlm.replacing import FileKind, replace_file
 from bornlm.text.vocabulary import SEPARATORS
@@ -15,6 +16,7 @@ from bornlm.text.vocabulary import SEPARATORS
 PROGRAM_FILE = FileKind("an OpenQASM program", rb"\s*(?://[^\n]*\n\s*)*OPENQASM ")
 
 
+@with_xlsx
 def circuit(
     model_path: ModelPath,
     output: Annotated[
@@ -51,5 +53,5 @@ def circuit(
     if counts is not None:
         join = SEPARATORS[model.vocabulary.unit if isinstance(model, LanguageModel) else "token"].join
         ranked = sorted(counts, key=lambda outcome: (-counts[outcome], outcome))
-        print_header(["outcome", "count"])
+        print_header(["outcome", "count"], numbers=["count"])
         print_columns([list(map(join, ranked)), [str(counts[outcome]) for outcome in ranked]])

@@ -9,9 +9,11 @@ import bornlm
 from bornlm.cli.options import Json, ModelPath
 from bornlm.cli.output import note, print_columns, print_header
 from bornlm.cli.queries import Budget, ClassFile, print_matches, significant
+from bornlm.cli.workbooks import with_xlsx
 from bornlm.errors import whole_number
 
 
+@with_xlsx
 def fill(
     model_path: ModelPath,
     sequence: Annotated[
@@ -30,7 +32,7 @@ def fill(
     pattern = model.compile(sequence, classes)
     k = k if k is None else whole_number("k", k, 1)
     if not (as_json or joint) and (gaps := model.gaps(pattern)):
-        print_header(["position", "symbol", "probability"])
+        print_header(["position", "symbol", "probability"], numbers=["position", "probability"])
         for position, distribution in gaps.items():
             symbols, probabilities = list(distribution)[:k], list(distribution.values())[:k]
             print_columns([[str(position)] * len(symbols), symbols, significant(probabilities)])

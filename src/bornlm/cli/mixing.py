@@ -25,7 +25,7 @@ NgramSpace = Annotated[
     Option("--ngram-space", metavar="WORD", help="The n-gram's word for a space. [default: ▁ | <space> <sp> or _]"),
 ]
 NgramUnit = Annotated[
-    Unit | None, Option("--unit", help="If MODEL is an ARPA file: whether its words are characters. [default: token]")
+    Unit | None, Option("--unit", help="If MODEL is an ARPA file: what its words are. [default: token]")
 ]
 
 

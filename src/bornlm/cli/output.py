@@ -1,14 +1,36 @@
 """Results go to standard output, and everything else to standard error."""
 
+import io
 import json
 import math
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from bornlm.errors import BornlmError
 from bornlm.notes import note as note
 
 _NEEDS_QUOTES = re.compile('[\t\n\r"]')
+
+
+class CapturedTable(io.StringIO):
+    """Stands in for standard output while a command's table is on its way to a workbook."""
+
+    def __init__(self, most_rows: int) -> None:
+        super().__init__(newline="")
+        self.numbers: Collection[str] | None = None  # the names of the columns of numbers, once there is a header
+        self._most_rows, self._rows = most_rows, 0
+
+    def write(self, text: str) -> int:
+        self._rows += text.count("\n")
+        if self._rows > self._most_rows:
+            raise BornlmError(f"a sheet holds at most {self._most_rows:,} rows; ask for fewer, or leave out --xlsx")
+        return super().write(text)
+
+
+def wants_table() -> bool:
+    """Whether even a plain list must be printed as a table, with a header."""
+    return isinstance(sys.stdout, CapturedTable)
 
 
 def print_lines(lines: Sequence[str]) -> None:
@@ -22,12 +44,19 @@ def print_columns(columns: Iterable[Sequence[str]]) -> None:
     print_lines(list(map("\t".join, zip(*safe, strict=True))))
 
 
-def print_header(names: Iterable[str]) -> None:
+def print_header(names: Iterable[str], numbers: Collection[str] = ()) -> None:
+    """`numbers` names the columns that a workbook should hold as numbers. All others are text there."""
+    if isinstance(sys.stdout, CapturedTable):
+        sys.stdout.numbers = numbers
     print_columns([name] for name in names)
 
 
 def decimals(values: Iterable[float]) -> list[str]:
     return [f"{value:.6f}" for value in values]
+
+
+def integers(values: Iterable[int]) -> list[str]:
+    return list(map(str, values))
 
 
 def print_summary(values: Mapping[str, float], as_json: bool) -> None:

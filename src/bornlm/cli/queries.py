@@ -9,7 +9,7 @@ from bornlm.cli.output import decimals, print_columns, print_header
 from bornlm.errors import BornlmError
 
 if TYPE_CHECKING:
-    from bornlm.acceptors.regex import Pattern
+    from bornlm.acceptors.regex import Classes, Pattern
     from bornlm.model import LanguageModel
     from bornlm.queries import Match
 
@@ -22,18 +22,22 @@ PatternText = Annotated[
 ]
 PatternOption = Annotated[str | None, Option(help="Only sequences that match this pattern, such as 'S T R .*'.")]
 ClassFile = Annotated[
-    str | None, Option(metavar="FILE", help="Named classes for the pattern: a line 'V = a e i' defines <V>.")
+    str | None,
+    Option(
+        metavar="FILE",
+        help="Named classes: a line 'V = a e i' defines <V>. Or the ready ones: ipa, arpabet, latin, any.",
+    ),
 ]
 Invert = Annotated[bool, Option("--invert", help="Use the sequences that do not match the pattern.")]
 Budget = Annotated[int | None, Option(help="How many prefixes the search may extend. [default: 300,000]")]
 
 
-def compiled(model: "LanguageModel", text: str, classes: str | None, invert: bool) -> "Pattern":
+def compiled(model: "LanguageModel", text: str, classes: "Classes | None", invert: bool) -> "Pattern":
     pattern = model.compile(text, classes)
     return ~pattern if invert else pattern
 
 
-def optional(model: "LanguageModel", text: str | None, classes: str | None, invert: bool) -> "Pattern | None":
+def optional(model: "LanguageModel", text: str | None, classes: "Classes | None", invert: bool) -> "Pattern | None":
     if text is None and (classes is not None or invert):
         raise BornlmError("--classes and --invert need --pattern")
     return None if text is None else compiled(model, text, classes, invert)
@@ -45,5 +49,5 @@ def significant(values: Iterable[float]) -> list[str]:
 
 def print_matches(matches: "list[Match]") -> None:
     sequences, logprobs, shares, proven = zip(*matches, strict=True)
-    print_header(["sequence", "logprob", "share", "proven"])
+    print_header(["sequence", "logprob", "share", "proven"], numbers=["logprob", "share"])
     print_columns([sequences, decimals(logprobs), significant(shares), ["yes" if sure else "no" for sure in proven]])

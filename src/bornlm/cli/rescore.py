@@ -49,7 +49,7 @@ def rescore(
     cost: Annotated[
         list[str] | None, _text("COLUMN[=WEIGHT]", "Repeat it for a weighted sum of columns. [default: cost]")
     ] = None,
-    format: Annotated[Literal["tsv", "csv"] | None, Option(help="[default: by extension, else tsv]")] = None,
+    format: Annotated[Literal["tsv", "csv", "xlsx"] | None, Option(help="[default: by extension, else tsv]")] = None,
     header: Annotated[bool, Option("--header", help="Skip a header, when columns are given by number.")] = False,
     acoustic_scale: Annotated[float | None, _text("A", "The weight of Kaldi's ac_cost. [default: 1]")] = None,
     lm_scale: Annotated[float | None, _text("S", "The weight of Kaldi's lm_cost. [default: 1]")] = None,

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 from bornlm.cli.options import InputPath, Json, ModelPath, Resume, with_layout, with_settings
-from bornlm.cli.output import decimals, note, print_columns, print_header, print_lines, print_summary
+from bornlm.cli.output import decimals, note, print_columns, print_header, print_lines, print_summary, wants_table
 from bornlm.cli.saving import check_training_output, checkpoint_of, finish
+from bornlm.cli.workbooks import with_xlsx
 from bornlm.errors import BornlmError
 from bornlm.replacing import FileKind, replace_file
+from bornlm.rewrite.pairs import read_pairs
 from bornlm.rewrite.settings import TransducerSettings
 from bornlm.text import Layout, make_corpus, read_rows, source_name
 from bornlm.text.readers.layout import TableFormat
-from bornlm.text.readers.pairs import read_pairs
 
 if TYPE_CHECKING:
     from bornlm.rewrite import RewriteResult, Transducer
@@ -70,6 +71,7 @@ def train(
 
 @app.command()
 @with_layout()
+@with_xlsx
 def apply(
     model_path: ModelPath,
     file: InputPath,
@@ -83,6 +85,7 @@ def apply(
 ) -> None:
     """Rewrite each line. A line that is refused gets an empty line and a message, and the exit status is 1."""
     model, refused = _load(model_path, backwards), False
+    best = 1 if best is None and wants_table() else best
     for index, rows in enumerate(read_rows(file, layout, every_row=True)):
         results = model.best(rows.texts, 1 if best is None else best)
         ids = [fields[0] for fields in rows.fields] if layout.format_of(file) in ("kaldi", "lexicon") else None
@@ -97,7 +100,9 @@ def apply(
             _print_outputs(results, ids, confidence)
         else:
             if index == 0:
-                print_header(["line" if ids is None else "id", "rank", "output", "confidence"])
+                print_header(
+                    ["line" if ids is None else "id", "rank", "output", "confidence"], ["line", "rank", "confidence"]
+                )
             _print_table(results, ids or list(map(str, rows.line_numbers)))
     if refused:
         raise Exit(1)

@@ -10,9 +10,11 @@ import bornlm
 from bornlm.cli.options import Json, ModelPath
 from bornlm.cli.output import note, print_columns, print_header
 from bornlm.cli.queries import ClassFile, Invert, PatternOption, optional, significant
+from bornlm.cli.workbooks import with_xlsx
 from bornlm.errors import BornlmError
 
 
+@with_xlsx
 def stats(
     model_path: ModelPath,
     table: Annotated[
@@ -53,7 +55,7 @@ def stats(
         records = [dict(zip(header, (*row, value), strict=True)) for row, value in zip(rows, values, strict=True)]
         print(json.dumps({table: records, **extra}))
         return
-    print_header(header)
+    print_header(header, numbers=["length", "probability", "count"])
     print_columns([*(list(map(str, column)) for column in zip(*rows, strict=True)), significant(values)])
     for name, value in extra.items():
         note(f"bornlm: {name.replace('_', ' ')} {value:.6g}")

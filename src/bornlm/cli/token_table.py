@@ -39,7 +39,9 @@ def print_token_table(scored: Iterable[tuple[Chunk, Array]], vocabulary: Vocabul
     for index, (chunk, logprobs) in enumerate(scored):
         id_columns = [i for i, name in enumerate(chunk.header) if name == "id"]
         if index == 0:
-            print_header(["row", *["id"] * len(id_columns), "position", "symbol", "surprisal"])
+            print_header(
+                ["row", *["id"] * len(id_columns), "position", "symbol", "surprisal"], ["row", "position", "surprisal"]
+            )
         ids = (
             _cells([row[i] for i in id_columns] for row in chunk.fields) if id_columns else _no_cells(len(chunk.fields))
         )

@@ -10,9 +10,11 @@ from bornlm.compute import planes
 from bornlm.errors import BornlmError, check_type, whole_number
 from bornlm.instrument import Instrument
 from bornlm.model.migration import migrate
+from bornlm.model.sketch import CorpusSketch
 from bornlm.model.stored_automaton import decode_automaton, encode_automaton
 from bornlm.model.stored_numbers import Arrays, decode_bank, encode_bank, take, take_planes
 from bornlm.text import Vocabulary
+from bornlm.text.vocabulary import checked_unit, split_symbols
 
 KIND = "language model"
 
@@ -23,6 +25,7 @@ def write_model(
     instrument: Instrument,
     training: dict[str, Any],
     unitaries: Unitaries | None,
+    sketch: CorpusSketch | None,
 ) -> None:
     """Nothing is rounded, so the file gives back a model that scores exactly as this one does."""
     memory, left = instrument.memory, instrument.left
@@ -42,10 +45,14 @@ def write_model(
     if unitaries is not None:  # safetensors has no complex128
         eigenvectors = np.stack([unitaries.eigenvectors.real, unitaries.eigenvectors.imag], axis=1)
         arrays |= {"eigenvectors": eigenvectors, "phases": unitaries.phases, "alpha": unitaries.alpha}
+    if sketch is not None:
+        arrays |= {"frequencies": sketch.frequencies, "word_filter": sketch.word_filter}
     storage.write(path, KIND, header, arrays)
 
 
-def read_model(path: storage.PathLike) -> tuple[Vocabulary, Instrument, dict[str, Any], Unitaries | None]:
+def read_model(
+    path: storage.PathLike,
+) -> tuple[Vocabulary, Instrument, dict[str, Any], Unitaries | None, CorpusSketch | None]:
     # The checks report numbers that overflow, so numpy need not warn of them.
     with storage.read(path, KIND) as contents, np.errstate(all="ignore"):
         migrate(contents)
@@ -56,14 +63,16 @@ def read_model(path: storage.PathLike) -> tuple[Vocabulary, Instrument, dict[str
         # An ARPA file's probabilities are kept as they are, though they seldom sum exactly to one.
         instrument.check(normalised=not instrument.is_ngram)
         check_type("its record of training", header["training"], dict, "a JSON object")
-        return vocabulary, instrument, header["training"], _unitaries(arrays)
+        return vocabulary, instrument, header["training"], _unitaries(arrays), _sketch(arrays, len(vocabulary))
 
 
 def _vocabulary(fields: dict[str, Any]) -> Vocabulary:
     symbols, unit = fields["symbols"], fields["unit"]
     check_type("its vocabulary", symbols, list, "a list")
     "".join(symbols).encode()  # raises unless all are text
-    if "" in symbols or (unit == "char" and any(len(symbol) > 1 for symbol in symbols)):
+    if "" in symbols or (
+        unit != "token" and any(len(split_symbols(symbol, checked_unit(unit))) > 1 for symbol in symbols)
+    ):
         raise BornlmError(f"a symbol of its vocabulary is not one {unit}")
     return Vocabulary(tuple(symbols), unit, bool(fields["saw_unknown"]))
 
@@ -95,3 +104,10 @@ def _unitaries(arrays: Arrays) -> Unitaries | None:
     vectors = take(arrays, "eigenvectors", reals, (None, 2, None, None))
     phases, alpha = (take(arrays, name, reals, (None, None)) for name in ("phases", "alpha"))
     return Unitaries(vectors[:, 0] + 1j * vectors[:, 1], phases, alpha)
+
+
+def _sketch(arrays: Arrays, symbols: int) -> CorpusSketch | None:
+    if "frequencies" not in arrays:
+        return None
+    frequencies = take(arrays, "frequencies", ("float32",), (symbols,))
+    return CorpusSketch(frequencies, take(arrays, "word_filter", ("uint8",), (None,)))

@@ -16,9 +16,10 @@ from bornlm.instrument.arpa.source import is_ngram_file
 from bornlm.instrument.arpa.spelling import Spelling
 from bornlm.instrument.sampling import Sampler, plain_sampler
 from bornlm.model.evaluation import Evaluation, sequence_totals
-from bornlm.model.exclusion import excluded_lines, respell
+from bornlm.model.exclusion import excluded_lines, word_list
 from bornlm.model.file import read_model, write_model
 from bornlm.model.generation import sample_blocks
+from bornlm.model.sketch import CorpusSketch
 from bornlm.replacing import as_path
 from bornlm.text import Corpus, Unit, Vocabulary, make_corpus, report_unseen, spelling_mismatch
 from bornlm.text.vocabulary import choose_unit
@@ -43,6 +44,7 @@ class LanguageModel:
     instrument: Instrument
     training: dict[str, Any] = field(default_factory=dict)  # the settings, and each epoch's perplexities
     unitaries: Unitaries | None = None  # of the `paper` family
+    sketch: CorpusSketch | None = None  # of the corpus that it was trained on
 
     def __post_init__(self) -> None:
         if not (isinstance(self.vocabulary, Vocabulary) and isinstance(self.instrument, Instrument)):
@@ -52,6 +54,10 @@ class LanguageModel:
                 f"the vocabulary does not fit the operators: with the end and <unk> it has {len(self.vocabulary):,} "
                 f"symbols, and they are for {self.instrument.symbols:,}"
             )
+        if self.sketch is not None and (
+            not isinstance(self.sketch, CorpusSketch) or len(self.sketch.frequencies) != len(self.vocabulary)
+        ):
+            raise BornlmError("the sketch of the corpus does not fit the vocabulary")
 
     def __repr__(self) -> str:
         instrument = self.instrument
@@ -127,9 +133,7 @@ class LanguageModel:
     ) -> Iterator[list[str]]:
         """`sample`, a block of lines at a time."""
         unique = yes_or_no("unique", unique)
-        words = exclude if isinstance(exclude, Corpus) else respell(exclude, self.vocabulary)
-        words = encode(words, self.vocabulary, keep_empty=False)
-        excluded = excluded_lines(words, self.next_probabilities()) if len(words) else set()
+        excluded = self._excluded(exclude)
         longest = max(100, 10 * self.training.get("longest", 1000))
         if pattern is None:
             sampler = self._sampler
@@ -161,11 +165,16 @@ class LanguageModel:
         compiled = self.compile(pattern)
         return self._conditioner(compiled.acceptor).logprob
 
-    def best(self, pattern: "str | Pattern", k: int = 10, *, budget: int | None = None) -> "list[Match]":
-        """The `k` most probable matches, in order. Warns if `budget` prefixes are too few to prove that order."""
+    def best(
+        self, pattern: "str | Pattern", k: int = 10, *, budget: int | None = None, exclude: Sequences = ()
+    ) -> "list[Match]":
+        """The `k` most probable matches that are not in `exclude`, in order.
+
+        Warns if `budget` prefixes are too few to prove that order.
+        """
         from bornlm.queries import best_matches
 
-        return best_matches(self._given(pattern), self.vocabulary, k, budget)
+        return best_matches(self._given(pattern), self.vocabulary, k, budget, self._excluded(exclude))
 
     def fill(self, pattern: "str | Pattern", k: int = 10, *, budget: int | None = None) -> "Fillings":
         """What belongs in a sequence's gaps: `.` is one missing symbol, and `.*` any number."""
@@ -198,6 +207,10 @@ class LanguageModel:
 
         return expected_counts(self._given(pattern), self.vocabulary, among)
 
+    def _excluded(self, exclude: Sequences) -> set[str]:
+        words = word_list(exclude, self.vocabulary)
+        return excluded_lines(words, self.next_probabilities()) if len(words) else set()
+
     def _given(self, pattern: "str | Pattern | None") -> "ConditionedModel":
         acceptor = self._conditioner.anything if pattern is None else self.compile(pattern).acceptor
         return self._conditioner(acceptor).possible()
@@ -213,10 +226,10 @@ class LanguageModel:
         return plain_sampler(self.instrument, -1 if self.vocabulary.saw_unknown else self.vocabulary.unknown)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LanguageModel, (self.vocabulary, self.instrument, self.training, self.unitaries)
+        return LanguageModel, (self.vocabulary, self.instrument, self.training, self.unitaries, self.sketch)
 
     def save(self, path: storage.PathLike) -> None:
-        write_model(path, self.vocabulary, self.instrument, self.training, self.unitaries)
+        write_model(path, self.vocabulary, self.instrument, self.training, self.unitaries, self.sketch)
 
     def export_arpa(self, path: storage.PathLike, *, space: str | None = None) -> list[int]:
         """Write a model with a memory of 1 as an ARPA file, and return the number of n-grams of each order.

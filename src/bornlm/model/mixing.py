@@ -13,7 +13,7 @@ from bornlm.errors import BornlmError, BornlmWarning, Source, check_type, quote,
 from bornlm.instrument import scoring
 from bornlm.instrument.arpa.ngram import completed
 from bornlm.instrument.arpa.source import KENLM_BINARY, beginning_of, is_ngram_file
-from bornlm.instrument.arpa.spelling import Spelling
+from bornlm.instrument.arpa.spelling import SMALL_UNITS, Spelling
 from bornlm.model.kenlm_binary import KenlmBinary
 from bornlm.model.language_model import LanguageModel, Sequences, load, load_arpa
 from bornlm.model.mixture import Mixture, MixtureSide, checked_weight
@@ -97,7 +97,7 @@ def _normalised(model: LanguageModel, name: str) -> LanguageModel:
     instrument = model.instrument
     if not instrument.is_ngram:
         return model
-    unigrams = _unigrams(model)
+    unigrams = lowest_order(model)
     _check_sums(unigrams, scoring.distribution(instrument, scoring.start_state(instrument)), name)
     return model if unigrams.sum() > 1 - ROUNDING else replace(model, instrument=completed(instrument))
 
@@ -107,7 +107,7 @@ def _check_sums(unigrams: Array, first_symbols: Array, name: str) -> None:
         raise BornlmError(f"{name} is not a distribution: its probabilities sum to {total:.3f}")
 
 
-def _unigrams(model: LanguageModel | KenlmBinary) -> Array:
+def lowest_order(model: LanguageModel | KenlmBinary) -> Array:
     """An n-gram's unigram probabilities. For any other model, a rough measure of how common each symbol is."""
     if isinstance(model, KenlmBinary):
         return model.unigrams
@@ -128,7 +128,7 @@ def _check_overlap(mixture: Mixture, second_name: str) -> None:
         return
     examples = ", ".join(map(quote, lacking[:5]))
     if max(_share_of(shared, first), _share_of(shared, second)) < LEAST_SHARED:
-        unit = "characters, with spaces between them" if vocabulary.unit == "char" else "tokens"
+        unit = "tokens" if vocabulary.unit == "token" else f"{SMALL_UNITS[vocabulary.unit]}, with spaces between them"
         raise BornlmError(
             f"{second_name} is over other symbols: it lacks the model's {examples}; train both on the same {unit}"
         )
@@ -138,5 +138,5 @@ def _check_overlap(mixture: Mixture, second_name: str) -> None:
 
 def _share_of(chosen: Array, side: MixtureSide) -> float:
     """The chosen symbols' part of the unigram probability of a side's own, leaving out the end and <unk>."""
-    unigrams = _unigrams(side.model)
+    unigrams = lowest_order(side.model)
     return float(unigrams[side.symbols[1:][chosen[1:]]].sum() / (unigrams[1:-1].sum() or 1))

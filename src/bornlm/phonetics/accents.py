@@ -26,3 +26,8 @@ def split_unknown_letters(text: str, symbols: Iterable[str]) -> str:
 
     marks = "".join(char for char in chars if category(char).startswith("M"))
     return re.sub(f".[{marks}]+|[^\0-\x7f]" if marks else "[^\0-\x7f]", lambda match: spell(match[0]), text)
+
+
+def can_merge(symbol: str) -> bool:
+    """Whether NFC can merge a symbol with the one before it, as it does accents and Hangul's vowels and finals."""
+    return category(symbol[0])[0] == "M" or "\u1161" <= symbol <= "\u11c2"

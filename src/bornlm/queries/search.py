@@ -6,6 +6,7 @@ then it is run again with a wider beam, which skips whatever is bounded below th
 """
 
 import warnings
+from collections.abc import Set
 from heapq import nsmallest
 from typing import NamedTuple
 
@@ -31,11 +32,13 @@ class Match(NamedTuple):
     proven: bool  # whether it is certain that no match that is missing from the list beats it
 
 
-def best_matches(conditioned: ConditionedModel, vocabulary: Vocabulary, k: int, budget: int | None) -> list[Match]:
-    """The top `k`, best first, after extending at most about `budget` prefixes."""
+def best_matches(
+    conditioned: ConditionedModel, vocabulary: Vocabulary, k: int, budget: int | None, excluded: Set[str]
+) -> list[Match]:
+    """The top `k` but for the `excluded` lines, best first, after extending at most about `budget` prefixes."""
     k = whole_number("k", k, 1, MAX_MATCHES)
     budget = BUDGET if budget is None else whole_number("budget", budget, 1)
-    search = _Search(PrefixExtender(conditioned), k, budget)
+    search = _Search(PrefixExtender(conditioned), k, budget, vocabulary, excluded)
     widest = max(1, BEAM_BYTES // (3 * conditioned.operators.start.nbytes))
     width, unseen = min(max(k, LEVEL_COST), max(1, budget // 64), widest), np.inf
     while True:
@@ -43,6 +46,8 @@ def best_matches(conditioned: ConditionedModel, vocabulary: Vocabulary, k: int, 
         if unseen <= search.floor or search.left <= 0 or width == widest:
             break
         width = min(4 * width, widest)
+    if not search.found and unseen == -np.inf and excluded:
+        raise BornlmError("every match of the pattern is in `exclude`")
     if not search.found:
         raise BornlmError(f"the search found no match within its budget of {budget:,} prefixes; raise `budget`")
 
@@ -66,8 +71,11 @@ def best_matches(conditioned: ConditionedModel, vocabulary: Vocabulary, k: int, 
 
 
 class _Search:
-    def __init__(self, extender: PrefixExtender, k: int, budget: int) -> None:
+    def __init__(
+        self, extender: PrefixExtender, k: int, budget: int, vocabulary: Vocabulary, excluded: Set[str]
+    ) -> None:
         self.extender, self.k, self.left = extender, k, budget
+        self.vocabulary, self.excluded = vocabulary, excluded
         self.found: dict[tuple[int, ...], float] = {}  # log masses, best first
         self.floor = -np.inf  # what a prefix must beat to matter
 
@@ -91,10 +99,14 @@ class _Search:
         rows = np.flatnonzero(masses > self.floor)
         if not len(rows):
             return
-        rows = rows[np.argsort(-masses[rows], kind="stable")[: self.k]]
+        rows = rows[np.argsort(-masses[rows], kind="stable")[: self.k + len(self.excluded)]]
         masses, spelled = masses[rows], np.empty((len(rows), len(history)), np.int64)
         for position, (parents, symbols) in reversed(list(enumerate(history))):
             spelled[:, position], rows = symbols[rows], parents[rows]
+        if self.excluded:
+            lines = self.vocabulary.decode(spelled.ravel(), np.arange(len(spelled) + 1) * len(history))
+            new = np.array([line not in self.excluded for line in lines])
+            masses, spelled = masses[new], spelled[new]
         self.found.update(zip(map(tuple, spelled.tolist()), masses.tolist(), strict=True))
         self.found = dict(nsmallest(self.k, self.found.items(), key=lambda item: (-item[1], item[0])))
         if len(self.found) == self.k:

@@ -15,6 +15,7 @@ from bornlm.inference.conditioning import ConditionedModel
 from bornlm.inference.forward import ForwardPass
 from bornlm.inference.prefixes import PrefixExtender
 from bornlm.text import END, Vocabulary
+from bornlm.text.vocabulary import split_symbols
 
 MAX_LENGTH = 100_000
 DEFAULT_LENGTH = 10_000
@@ -90,7 +91,7 @@ def expected_counts(conditioned: ConditionedModel, vocabulary: Vocabulary, among
 def _ids(among: Iterable[str], vocabulary: Vocabulary) -> Array:
     """In rising order."""
     if isinstance(among, str):
-        among = among.split() if vocabulary.unit == "token" else list(as_spelled_by(vocabulary, among))
+        among = split_symbols(as_spelled_by(vocabulary, among), vocabulary.unit)
     if not np.iterable(among):
         raise BornlmError(f"`among` is a list of symbols or a line of them, not {quote(repr(among))}")
     known, ids = {vocabulary.names[i]: i for i in usable_ids(vocabulary)}, set()

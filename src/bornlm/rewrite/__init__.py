@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 from bornlm.rewrite.corpora import generate, split
 from bornlm.rewrite.evaluation import MatchReport
 from bornlm.rewrite.loading import load
+from bornlm.rewrite.pairs import read_pairs
 from bornlm.rewrite.paper.model import PaperTransducer
 from bornlm.rewrite.paper.preparation import Preparation
 from bornlm.rewrite.routed.model import RoutedTransducer
 from bornlm.rewrite.transducer import Hypothesis, RewriteResult, Transducer
-from bornlm.text.readers.pairs import read_pairs
 
 if TYPE_CHECKING:
     from bornlm.rewrite.trainer import train

@@ -1,4 +1,4 @@
-"""Sentences as words, and as rows of ids. On a side whose unit is "char", each character counts as a word."""
+"""Sentences as words, and as rows of ids. On a side of characters or segments, each of them counts as a word."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
@@ -11,13 +11,13 @@ from numpy import ndarray as Array
 from bornlm.errors import BornlmError, as_list, quote
 from bornlm.text import END, TOKEN, UNKNOWN, Vocabulary
 from bornlm.text.markers import check_no_markers, drop_markers
-from bornlm.text.vocabulary import SEPARATORS, Unit
+from bornlm.text.vocabulary import SEPARATORS, Unit, split_symbols
 
 Sentence = str | Sequence[str]
 Words = tuple[str, ...]
 Pair = tuple[Sentence, Sentence]
 
-NOUNS = {"token": "word", "char": "character"}  # for messages
+NOUNS = {"token": "word", "char": "character", "segment": "segment"}  # for messages
 _ENOUGH_TO_JUDGE = 8  # distinct sentences
 
 
@@ -43,7 +43,7 @@ def words_of(sentence: Sentence, unit: Unit) -> Words:
         raise BornlmError(f"a sentence is a str or a list of str, not {sentence!r:.40}") from None
     line = line if line.isascii() else normalize("NFC", line.replace("\ufeff", ""))
     words = TOKEN.findall(drop_markers(line))
-    return tuple(words if unit == "token" else " ".join(words))
+    return tuple(words if unit == "token" else split_symbols(" ".join(words), unit))
 
 
 def text_of(words: Iterable[str], unit: Unit) -> str:

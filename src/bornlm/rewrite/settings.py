@@ -13,7 +13,9 @@ class TransducerSettings:
     """Each is a keyword of `rewrite.train` and a flag of the command. None leaves the choice to the family."""
 
     family: Literal["routed", "paper"] = setting("routed", "Our read-out, or Chen's.")
-    source_unit: Unit | None = setting(None, "A source's symbols: its words, or its characters. [default: token]")
+    source_unit: Unit | None = setting(
+        None, "A source's symbols: its words, characters or IPA segments. [default: token]"
+    )
     target_unit: Unit | None = setting(None, "A target's symbols, likewise. [default: token]")
     routes: int | None = setting(None, "the routes. [default: by the fit]", family="routed", most=256, metavar="T")
     channels: int | None = setting(None, "the channels. [default: by the fit]", family="routed", most=32, metavar="A")

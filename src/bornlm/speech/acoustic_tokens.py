@@ -5,6 +5,7 @@ from unicodedata import normalize
 
 from bornlm.errors import BornlmError, as_list, check_type, quote
 from bornlm.text import Vocabulary
+from bornlm.text.vocabulary import split_symbols
 
 USUAL_SEPARATOR = "|"
 WORD_START = "▁"  # as SentencePiece marks it
@@ -44,7 +45,7 @@ class TokenSpeller:
             token = token.replace(self._separator, " ")
         if WORD_START not in self._ids:
             token = token.replace(WORD_START, " ")
-        return list(normalize("NFC", token))
+        return split_symbols(normalize("NFC", token), self._vocabulary.unit)
 
     def _spell(self, piece: list[str]) -> tuple[int, ...]:
         ids = (self.space if name == " " else self._ids.get(name, self._vocabulary.unknown) for name in piece)
@@ -91,7 +92,7 @@ class TokenSpeller:
             )
 
     def _check_kind(self) -> None:
-        if self._vocabulary.unit == "char":
+        if self._vocabulary.unit != "token":
             for token in self._tokens:
                 if len(token) > 2 and (token.startswith("##") or token.endswith("@@")):
                     raise BornlmError(

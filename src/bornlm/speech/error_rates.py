@@ -53,7 +53,8 @@ class ErrorMeasure:
 
     def errors(self, lists: NBest, references: Mapping[str, str]) -> Array:
         """The edit distance of every hypothesis, by jiwer's own engine, without the alignments that slow jiwer."""
-        distance = require("rapidfuzz.distance.Levenshtein", "speech").distance
+        from rapidfuzz.distance.Levenshtein import distance
+
         errors: list[int] = []
         truths = self.references(lists, references)
         for reference, (start, stop) in zip(truths, pairwise(lists.offsets.tolist()), strict=True):

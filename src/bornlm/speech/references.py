@@ -50,7 +50,7 @@ def read_symbol_map(source: Source, from_column: int = 1, to_column: int | None 
     """
     where = source_name(source)
     format = format_by_name(source)
-    if format == "csv":
+    if format in ("csv", "xlsx"):
         lines = [(number, "\t".join(cells)) for number, cells in open_table(source, [("from_column", 1)]).rows]
     else:
         lines = list(enumerate(read_lines(source), 1))

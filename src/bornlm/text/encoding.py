@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bornlm.phonetics.accents import split_unknown_letters
+from bornlm.phonetics.segments import split_as_known
 from bornlm.text.corpus import Corpus, Unseen
 from bornlm.text.markers import check_no_markers, drop_markers
 from bornlm.text.vocabulary import END, UNKNOWN, UNSEEN, Unit, Vocabulary
@@ -42,7 +43,7 @@ class CorpusBuilder:
             text = "\n".join(lines) + "\n"
             for number, line in zip(numbers, lines, strict=True) if "s>" in text else ():
                 check_no_markers(line, self._locate(number), self._unit)
-        codes, ends = self._encode_tokens(text) if self._unit == "token" else self._encode_chars(text)
+        codes, ends = self._encode_chars(text) if self._unit == "char" else self._encode_tokens(text)
         self._offsets.frombytes((ends.nonzero()[0].astype(np.int64) + (len(self._symbols) + 1)).tobytes())
         self._symbols.frombytes(codes.tobytes())
         self._weights.extend(array("d", [1.0]) * len(lines) if weights is None else weights)
@@ -61,7 +62,11 @@ class CorpusBuilder:
         )
 
     def _encode_tokens(self, text: str) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
-        tokens = text.encode().replace(b"\n", b" </s> ").split()
+        if self._unit == "token":
+            tokens = text.encode().replace(b"\n", b" </s> ").split()
+        else:
+            segments = split_as_known(text, {"\n", *self._vocabulary.names} if self._vocabulary else None)
+            tokens = "\0".join(segments).encode().replace(b"\n", b"</s>").split(b"\0")
         if self._vocabulary is None:
             codes = np.fromiter(map(self._token_codes.__getitem__, tokens), np.int32, len(tokens))
         else:
@@ -89,10 +94,10 @@ class CorpusBuilder:
     def _renumber(self, codes: NDArray[np.int32]) -> Vocabulary:
         """Builds the vocabulary, and turns the codes into its ids in place."""
         slices = [codes[start : start + _SLICE] for start in range(0, len(codes), _SLICE)]
-        if self._unit == "token":
+        if self._unit != "char":
             tokens = list(self._token_codes)
             symbols = tuple(sorted(token.decode() for token in tokens[2:]))
-            vocabulary = Vocabulary(symbols, "token", any((part == 1).any() for part in slices))
+            vocabulary = Vocabulary(symbols, self._unit, any((part == 1).any() for part in slices))
             ids = np.array([vocabulary.token_ids[token] for token in tokens], np.int32)
         else:
             chars = {chr(point) for part in slices for point in np.bincount(part).nonzero()[0].tolist()}

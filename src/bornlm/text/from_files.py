@@ -18,14 +18,9 @@ from bornlm.text.vocabulary import Unit, Vocabulary, choose_unit
 _FIXED_UNITS: dict[str, Unit] = {"fasta": "char", "pautomac": "token"}
 
 
-@dataclass(frozen=True)
-class Chunk:
-    """Consecutive rows of a file: `fields[i]`, named by `header`, is the row of the corpus's sequence i."""
-
-    header: tuple[str, ...]
-    fields: list[tuple[str, ...]]
-    corpus: Corpus
-    unfinished: bool = False  # whether the last sequence goes on in the next chunk, so that its end here is none
+@dataclass(frozen=True, kw_only=True)
+class Chunk(Rows):
+    corpus: Corpus  # with a sequence for each row; that of an unfinished row has an end which is none
 
 
 def read_corpus(
@@ -57,7 +52,7 @@ def read_chunks(
         unseen += corpus.unseen
         if index == 0 and spelling_mismatch(unseen, vocabulary):
             report_unseen(unseen, vocabulary, where)
-        yield Chunk(rows.header, rows.fields, corpus, rows.unfinished)
+        yield Chunk(**vars(rows), corpus=corpus)
     report_unseen(unseen, vocabulary, where, may_refuse=not every_row)
 
 

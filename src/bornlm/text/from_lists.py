@@ -11,10 +11,11 @@ from unicodedata import normalize
 import numpy as np
 
 from bornlm.errors import BornlmError, quote, yes_or_no
+from bornlm.phonetics.segments import BOUNDARY
 from bornlm.text.corpus import Corpus
 from bornlm.text.encoding import CorpusBuilder
 from bornlm.text.readers.lines import split_lines
-from bornlm.text.vocabulary import SEPARATORS, TOKEN, UNKNOWN, WHITESPACE, Unit, Vocabulary, choose_unit
+from bornlm.text.vocabulary import SEPARATORS, TOKEN, UNKNOWN, WHITESPACE, Unit, Vocabulary, choose_unit, split_symbols
 
 _BLOCK = 4096
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -60,10 +61,10 @@ def _as_lines(block: list[Any], unit: Unit, start: int) -> list[str]:
         text = "\n".join(block) + "\n"
     except TypeError:
         lines = _as_lines(_join_symbols(block, unit, start), unit, start)
-        if unit == "char":  # normalising a whole line would merge a list's letter with the accent after it
+        if unit != "token":  # reading a whole line would merge a list's letter with the accent after it
             for index, item in enumerate(block):
                 if not isinstance(item, str) and not lines[index].isascii():
-                    lines[index] = "".join(normalize("NFC", symbol) for symbol in item)
+                    lines[index] = (BOUNDARY * (unit == "segment")).join(normalize("NFC", symbol) for symbol in item)
         return lines
     if text.count("\n") != len(block) or "\0" in text or (not text.isascii() and _SURROGATE.search(text)):
         # Lines from an open file still have their ends.
@@ -98,8 +99,8 @@ def _symbol_problem(symbol: object, unit: Unit) -> str | None:
         return None if TOKEN.fullmatch(symbol) else 'is empty or holds white space, which only `unit="char"` allows'
     if symbol == "\n":
         return "is a line break; a sequence is one line of text"
-    if len(normalize("NFC", symbol)) != 1 and symbol not in (UNKNOWN, "<s>", "</s>"):
-        return 'is not one code point, as `unit="char"` needs'
+    if len(split_symbols(normalize("NFC", symbol), unit)) != 1 and symbol not in (UNKNOWN, "<s>", "</s>"):
+        return f'is not one {"code point" if unit == "char" else unit}, as `unit="{unit}"` needs'
     return None
 
 

@@ -3,9 +3,9 @@
 import re
 
 from bornlm.errors import BornlmError
-from bornlm.text.vocabulary import WHITESPACE, Unit
+from bornlm.text.vocabulary import SEPARATORS, WHITESPACE, Unit
 
-_MARKER = {"token": re.compile(r"(?<!\S)</?s>(?!\S)", re.ASCII), "char": re.compile(r"</?s>")}
+_MARKER = dict.fromkeys(SEPARATORS, re.compile("</?s>")) | {"token": re.compile(r"(?<!\S)</?s>(?!\S)", re.ASCII)}
 
 
 def drop_markers(line: str, unit: Unit = "token") -> str:

@@ -11,7 +11,7 @@ from bornlm.text.corpus import Corpus
 from bornlm.text.from_lists import make_corpus
 from bornlm.text.readers.lines import read_lines
 from bornlm.text.readers.numbers import NUMBER
-from bornlm.text.vocabulary import TOKEN, Unit, Vocabulary, checked_unit
+from bornlm.text.vocabulary import TOKEN, Unit, Vocabulary, checked_unit, split_symbols
 
 _MARKER = re.compile(r"</?s>|<unk>|<eps>|#\d+")  # the last two are Kaldi's
 _SPECIAL = re.compile(r"<.+>|\[.+\]")  # such as <blk> or [PAD], which no character model has
@@ -46,12 +46,12 @@ def restrict(corpus: Corpus, min_count: int = 1, symbols: Iterable[str] | None =
 
 def read_symbols(source: Source, unit: Unit) -> list[str]:
     """One symbol a line, with or without a number after it, as in a frequency list or Kaldi's symbol tables."""
-    symbols, chars = [], checked_unit(unit) == "char"
+    symbols, chars = [], checked_unit(unit) != "token"
     for number, line in enumerate(read_lines(source), 1):
         symbol, *rest = [" "] if chars and _SPACE.fullmatch(line) else TOKEN.findall(line) or [""]
         if not symbol or _MARKER.fullmatch(symbol) or (chars and _SPECIAL.fullmatch(symbol)):
             continue
-        if len(rest) > 1 or not all(map(NUMBER.fullmatch, rest)) or (chars and len(symbol) > 1):
+        if len(rest) > 1 or not all(map(NUMBER.fullmatch, rest)) or len(split_symbols(symbol, unit)) > 1:
             raise error_at(source, number, f"expected one {unit} and at most a number, not {quote(line)}")
         symbols.append(symbol)
     if not symbols:

@@ -29,7 +29,7 @@ def spelling_mismatch(unseen: Unseen, vocabulary: Vocabulary) -> str | None:
         return "the model reads characters and knows no space, so remove the spaces between the symbols"
     if all(knows(symbol.lower()) or knows(symbol.upper()) for symbol in examples):
         return "the model knows them in the other letter case"
-    if 2 * sum(all(map(knows, symbol)) for symbol in examples) > len(examples):
+    if vocabulary.unit == "token" and 2 * sum(all(map(knows, symbol)) for symbol in examples) > len(examples):
         return 'the model reads symbols with spaces between them, so add those, or train or load it with `unit="char"`'
     if vocabulary.unit == "token" and all(map(str.isdecimal, examples)):
         return "if they are Kaldi's word numbers, turn them into words with int2sym.pl"

@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Literal
-from unicodedata import category
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bornlm.errors import BornlmError, check_type
+from bornlm.phonetics.accents import can_merge
+from bornlm.phonetics.segments import split_segments
 
-Unit = Literal["token", "char"]
+Unit = Literal["token", "char", "segment"]
 
 END = 0
 UNKNOWN = "<unk>"
-SEPARATORS = {"token": " ", "char": ""}
+SEPARATORS = {"token": " ", "char": "", "segment": ""}
 WHITESPACE = " \t\n\r\f\v"
 TOKEN = re.compile(r"\S+", re.ASCII)
 
@@ -61,12 +62,14 @@ class Vocabulary:
 
     @cached_property
     def has_marks(self) -> bool:
-        """Whether a symbol can merge with the one before it in NFC, as accents and Hangul's vowels and finals do."""
-        return any(category(symbol[0])[0] == "M" or "\u1161" <= symbol <= "\u11c2" for symbol in self.symbols)
+        return any(map(can_merge, self.symbols))
 
     def knows(self, token: str) -> bool:
-        """Whether a token is one of the symbols or, for a character model, is spelled with them."""
-        return all(piece.encode() in self.token_ids for piece in ([token] if self.unit == "token" else token))
+        """Whether a token is one of the symbols or, unless the unit is the token, is spelled with them."""
+        return all(
+            piece.encode() in self.token_ids
+            for piece in ([token] if self.unit == "token" else split_symbols(token, self.unit))
+        )
 
     def decode(self, ids: ArrayLike, offsets: ArrayLike) -> list[str]:
         """Line i spells ids[offsets[i]:offsets[i + 1]], which hold no END."""
@@ -75,9 +78,14 @@ class Vocabulary:
         return [join(pieces[start:stop]) for start, stop in pairwise(np.asarray(offsets).tolist())]
 
 
+def split_symbols(text: str, unit: Unit) -> list[str]:
+    """The symbols of a text in NFC."""
+    return TOKEN.findall(text) if unit == "token" else list(text) if unit == "char" else split_segments(text)
+
+
 def checked_unit(unit: Unit) -> Unit:
     if not isinstance(unit, str) or unit not in SEPARATORS:
-        raise BornlmError(f'the unit is "token" or "char", not {unit!r}')
+        raise BornlmError(f'the unit is "token", "char" or "segment", not {unit!r}')
     return unit
 
 

@@ -1,7 +1,7 @@
 """`bornlm.train`: from what the user gives to a corpus and settings."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from bornlm.fitting.loop import conclude
 from bornlm.fitting.progress import Progress
 from bornlm.fitting.settings import with_keywords_of
 from bornlm.model import LanguageModel, Sequences, encode
+from bornlm.model.sketch import CorpusSketch
 from bornlm.text import Corpus, Unit, make_corpus, restrict
 from bornlm.training.processes import Processes
 from bornlm.training.settings import TrainingSettings
@@ -39,7 +40,7 @@ def train(
 
     Args:
         dev: Sequences that choose the best epoch. Without them, some are held out.
-        unit: How a line is split: "token" (at white space, the default) or "char".
+        unit: How a line is split: "token" (at white space, the default), "char", or "segment" (for IPA).
         weights: How many times each sequence counts.
         groups: A key for each sequence. Those with one key stay on one side of the automatic split.
         keep_empty: Read a blank line as the empty sequence, instead of skipping it.
@@ -64,6 +65,7 @@ def train(
     if held_out is not None and not held_out.weights.any():
         raise BornlmError("there are no sequences in the dev set")
 
+    sketch = CorpusSketch.of(corpus, held_out)
     fingerprint = _fingerprint(settings, corpus, held_out)
     with Processes.join(settings) as processes:
         if processes.agree(fingerprint) != fingerprint:
@@ -74,7 +76,7 @@ def train(
             shown.note("A GPU adds in no fixed order, so a `seed` does not repeat its model exactly.")
         model = train_corpus(corpus, held_out, settings, processes, saving, shown)
     conclude(model.training, saving)
-    return model
+    return replace(model, sketch=sketch)
 
 
 def _fingerprint(settings: TrainingSettings, corpus: Corpus, dev: Corpus | None) -> int:

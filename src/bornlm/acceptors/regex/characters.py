@@ -37,7 +37,7 @@ class CharacterParser(Parser):
             return _ANCHORS[match[0]]
         if (ids := self._class()) is not None:
             return OneOf(ids)
-        at, character = self.at, self._character(in_set=False)
+        at, character = self.at, self.character(in_set=False)
         ids = self._ids_of(character)
         if not ids and character.isprintable():
             return self.literal(character, at)  # probably a slip, which is refused
@@ -53,12 +53,16 @@ class CharacterParser(Parser):
             raise self.error(at, r"POSIX classes are not supported; write \p{L}, \d or a range such as a-z")
         if (ids := self._class()) is not None:
             return ids
-        low = self._character(in_set=True)
+        low = self.character(in_set=True)
         if not self.take(r"-(?=[^\]])"):
             if not (ids := self._ids_of(low)) and not negated:
                 self._note_lacking(low)
             return ids
-        high = self._character(in_set=True)
+        high = self.character(in_set=True)
+        if len(low + high) > 2:
+            raise self.error(
+                at, f"the range {self.text[at : self.at]} must run between plain letters; list its members"
+            )
         if high < low:
             raise self.error(at, f"the range {self.text[at : self.at]} runs backwards")
         return self._matching(f"[{re.escape(low)}-{re.escape(high)}]")
@@ -84,7 +88,7 @@ class CharacterParser(Parser):
     def _note_lacking(self, character: str) -> None:
         self.notes[f"the model has no symbol {quote(character)}, so that part of the pattern matches nothing"] = None
 
-    def _character(self, in_set: bool) -> str:
+    def character(self, in_set: bool) -> str:
         at = self.at
         if match := self.take(f"{_CODE}|{_OCTAL}|{_ONLY_IN_SET}" if in_set else f"{_CODE}|{_OCTAL}"):
             try:
@@ -98,14 +102,14 @@ class CharacterParser(Parser):
         raise self.error(at, f"{self.text[at : at + 2]} is not an escape that can stand here")
 
     def _class(self) -> frozenset[int] | None:
-        """An escape such as \\d or \\p{Lu}. Its capital form is everything else."""
+        """An escape such as \\d or \\p{Lu}. Its capital form is everything else. A segment goes by its first letter."""
         if not (match := self.take(r"\\([dswDSW])|\\([pP])(?:\{([^}]*)\}|(\w))")):
             return None
         letter, name = match[1] or match[2], match[3] or match[4] or ""
         if match[1]:
-            ids = self._matching("\\" + letter.lower())
+            ids = self._matching(rf"(?s)\{letter.lower()}.*")
         elif _CATEGORY.fullmatch(name):
-            ids = self._select(lambda symbol: category(symbol).startswith(name))
+            ids = self._select(lambda symbol: category(symbol[0]).startswith(name))
         else:
             raise self.error(
                 match.start(), rf"{match[0]} is not a Unicode general category, such as \p{{L}} or \p{{Lu}}"

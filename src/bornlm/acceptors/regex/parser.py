@@ -92,7 +92,7 @@ class Parser(ABC):
             return None
         if name == "<s>":
             return self.literal(name, at)
-        remedy = f"the classes are {' '.join(self.classes):.200}" if self.classes else "define it with `classes`"
+        remedy = f"the classes are {' '.join(self.classes):.200}, or " * bool(self.classes) + "define it with `classes`"
         raise self.error(at, f"there is no class {name}; {remedy}")
 
     def _members(self, name: str, at: int) -> frozenset[int]:

@@ -8,12 +8,16 @@ from unicodedata import normalize
 from bornlm.acceptors import Acceptor, usable_ids
 from bornlm.acceptors.regex.characters import CharacterParser
 from bornlm.acceptors.regex.classes import Classes, named_classes
+from bornlm.acceptors.regex.parser import Parser
+from bornlm.acceptors.regex.segments import SegmentParser
 from bornlm.acceptors.regex.subsets import determinise
 from bornlm.acceptors.regex.syntax import Tree
 from bornlm.acceptors.regex.tokens import TokenParser
 from bornlm.errors import BornlmError, BornlmWarning
 from bornlm.phonetics.accents import split_unknown_letters
 from bornlm.text import Vocabulary
+
+_DIALECTS: dict[str, type[Parser]] = {"token": TokenParser, "char": CharacterParser, "segment": SegmentParser}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +45,7 @@ class Pattern:
 def as_spelled_by(vocabulary: Vocabulary, text: str) -> str:
     """In NFC, except that a letter and its marks stay apart if a character model knows them only so."""
     composed = normalize("NFC", text)
-    if composed == text or vocabulary.unit == "token":
+    if composed == text or vocabulary.unit != "char":
         return composed
     return split_unknown_letters(composed, vocabulary.symbols)
 
@@ -54,11 +58,11 @@ def compile_pattern(pattern: str | Pattern, vocabulary: Vocabulary, classes: Cla
         return pattern
     if not isinstance(pattern, str):
         raise BornlmError(f"a pattern is a string, or what model.compile returns, not {pattern!r:.40}")
-    dialect = TokenParser if vocabulary.unit == "token" else CharacterParser
-    parser = dialect(as_spelled_by(vocabulary, pattern), vocabulary, named_classes(classes))
+    dialect = _DIALECTS[vocabulary.unit]
+    parser = dialect(as_spelled_by(vocabulary, pattern), vocabulary, named_classes(classes, vocabulary))
     tree = parser.parse()
     for note in parser.notes:
         warnings.warn(note, BornlmWarning, stacklevel=3)
-    word_ids = frozenset(i for symbol, i in parser.ids.items() if re.fullmatch(r"\w", symbol))
+    word_ids = frozenset(i for symbol, i in parser.ids.items() if re.match(r"\w", symbol))
     acceptor = determinise(tree, len(vocabulary), usable_ids(vocabulary), word_ids)
     return Pattern(pattern, vocabulary, acceptor.minimal(), tree)

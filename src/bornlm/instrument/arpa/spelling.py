@@ -1,7 +1,7 @@
 """How an n-gram file's words stand for a model's symbols.
 
-The words of a token model are its symbols. A character model has one word for each character, and since white space
-separates words, another word stands for its space.
+The words of a token model are its symbols. A model of characters or segments has one word for each, and since white
+space separates words, another word stands for its space.
 """
 
 import re
@@ -13,17 +13,20 @@ from numpy import ndarray as Array
 
 from bornlm.errors import BornlmError, check_type, quote
 from bornlm.text import END, TOKEN, UNKNOWN, WHITESPACE, Unit, Vocabulary
-from bornlm.text.vocabulary import checked_unit
+from bornlm.text.vocabulary import checked_unit, split_symbols
 
 # Besides symbols, a file's words may stand for these.
 START, UNUSED = -1, -2
 
 SPACES = ("▁", "|", "<space>", "<sp>", "_")  # the usual words for the space
 UNKNOWN_WORDS = (UNKNOWN, "<UNK>")
+SMALL_UNITS = {"char": "characters", "segment": "segments"}  # of which the space can be one
 RESERVED = ("<s>", "</s>", *UNKNOWN_WORDS)
 
 # The comment with which an exported character model begins, so that it is read back as one.
-_DECLARATION = re.compile(r"^# A model of characters(?:, with (\S+) for the space)?\.\r?$", re.MULTILINE | re.ASCII)
+_DECLARATION = re.compile(
+    r"^# A model of (characters|segments)(?:, with (\S+) for the space)?\.\r?$", re.MULTILINE | re.ASCII
+)
 _WORD_OF_BLANK = {blank: f"<U+{ord(blank):04X}>" for blank in WHITESPACE if blank not in " \n"}
 
 
@@ -51,16 +54,18 @@ class Spelling:
         """Completed by what the text before \\data\\ declares."""
         if self.unit == "token" or self.space is not None or not (found := _DECLARATION.search(preamble)):
             return self
-        return replace(self, unit="char", space=found[1], declared=True)
+        return replace(
+            self, unit=self.unit or ("char" if found[1] == "characters" else "segment"), space=found[2], declared=True
+        )
 
     def read(self, words: list[str], probabilities: Array, where: str) -> tuple[Vocabulary, Array]:
         """The vocabulary, and for each word its symbol, START or UNUSED. `probabilities` are the unigrams'."""
         unit = self.unit or ("token" if self.space is None else "char")
         names = _composed(words)
-        if unit == "char":
+        if unit != "token":
             blanks = {word: blank for blank, word in _WORD_OF_BLANK.items()} | {self._space_word(names, where): " "}
             names = [blanks.get(name, name) for name in names]
-        usable = {name for name in names if unit == "token" or len(name) == 1}.difference(RESERVED)
+        usable = {name for name in names if unit == "token" or len(split_symbols(name, unit)) == 1}.difference(RESERVED)
         vocabulary = Vocabulary(tuple(sorted(usable)), unit)
         ids = dict(zip(vocabulary.names, range(len(vocabulary)), strict=True))
         ids |= {"<s>": START, "<UNK>": vocabulary.unknown}
@@ -71,8 +76,8 @@ class Spelling:
         if probabilities[unused].sum() > probabilities[(symbols > END) & (symbols != vocabulary.unknown)].sum():
             example = quote(words[np.argmax(probabilities * unused)])
             raise BornlmError(
-                f"{where} is over other symbols: most of its words, such as {example}, are not characters; "
-                "train the n-gram on characters, with spaces between them"
+                f"{where} is over other symbols: most of its words, such as {example}, are not {SMALL_UNITS[unit]}; "
+                f"train the n-gram on {SMALL_UNITS[unit]}, with spaces between them"
             )
         return vocabulary, symbols
 
@@ -117,5 +122,7 @@ def words_of(vocabulary: Vocabulary, space: str | None) -> tuple[list[str], str]
     elif not TOKEN.fullmatch(space) or not space.isprintable() or space in (*RESERVED, *vocabulary.symbols):
         raise BornlmError(f"`space` must be one word that means nothing else in the model, not {quote(space)}")
     blanks = _WORD_OF_BLANK | {" ": space or " "}
-    declaration = f"# A model of characters{f', with {space} for the space' if space else ''}.\n"
-    return [blanks.get(name, name) for name in vocabulary.names], declaration if vocabulary.unit == "char" else ""
+    declaration = (
+        f"# A model of {SMALL_UNITS.get(vocabulary.unit)}{f', with {space} for the space' if space else ''}.\n"
+    )
+    return [blanks.get(name, name) for name in vocabulary.names], declaration if vocabulary.unit != "token" else ""

@@ -52,16 +52,16 @@ def csv_delimiter(head: list[str], source: Source) -> str:
     return best[0] if best else ","
 
 
-def csv_cells(lines: Iterable[str], head: list[str], delimiter: str, source: Source) -> Iterator[Cells]:
+def csv_cells(lines: Iterable[str], head: list[str], delimiter: str, source: Source, first: int) -> Iterator[Cells]:
     csv.field_size_limit(2**31 - 1)
     text = _QUOTED.sub("_", "\n".join(head))
     spaced = text.count(delimiter + " ") == text.count(delimiter) > 0
     reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=spaced, strict=True)
-    number = 1
+    number = first
     try:
         for cells in reader:
             yield number, cells
-            number = reader.line_num + 1
+            number = reader.line_num + first
     except csv.Error as error:
         problem = f'not valid CSV ({error}); a cell that holds a " goes in quotes, with that " doubled'
         raise error_at(source, number, problem) from None

@@ -33,7 +33,7 @@ def read_rows(
     match format := layout.format_of(source):
         case "text":
             return _read_text(read_blocks(source, size, cut), keep_blank)
-        case "tsv" | "csv":
+        case "tsv" | "csv" | "xlsx":
             return _read_table(source, layout, keep_blank, size)
         case "kaldi":
             records = _kaldi_records(source, keep_blank, may_be_lexicon=layout.format is None)
@@ -57,7 +57,7 @@ def _read_text(blocks: Iterator[tuple[int, list[str]]], keep_blank: bool) -> Ite
 
 def _read_table(source: Source, layout: Layout, keep_blank: bool, size: int) -> Iterator[Rows]:
     where, wanted = source_name(source), {"column": 1, **layout.columns}
-    table = open_table(source, list(wanted.items()), layout.format, layout.header, may_stop_short=False)
+    table = open_table(source, list(wanted.items()), layout.format, layout.header, layout.sheet, may_stop_short=False)
     if layout.column is None and len(table.header) > 1:
         shown = table.header if table.has_header else table.head[0][1]
         problem = f"has {len(table.header)} columns ({list_columns(shown)})"

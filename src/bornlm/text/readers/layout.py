@@ -7,8 +7,8 @@ from typing import Literal, get_args
 
 from bornlm.errors import BornlmError, Source, check_choice, check_type, source_name, yes_or_no
 
-Format = Literal["text", "kaldi", "lexicon", "tsv", "csv", "fasta", "pautomac"]
-TableFormat = Literal["tsv", "csv"]
+Format = Literal["text", "kaldi", "lexicon", "tsv", "csv", "xlsx", "fasta", "pautomac"]
+TableFormat = Literal["tsv", "csv", "xlsx"]
 
 # A name, or a number from 1 as an int or in digits.
 Column = str | int
@@ -18,6 +18,7 @@ ENDINGS: dict[Format, tuple[str, ...]] = {
     "lexicon": (".dict", "lexiconp.txt", "lexiconp_silprob.txt"),
     "tsv": (".tsv", ".tab"),
     "csv": (".csv",),
+    "xlsx": (".xlsx", ".xlsm"),
     "fasta": (".fa", ".faa", ".fas", ".fasta", ".ffn", ".fna"),
     "pautomac": (".pautomac", ".pautomac.train", ".pautomac.test"),
 }
@@ -49,6 +50,7 @@ class Layout:
     group: Column | None = None
     header: bool = False
     keep_empty: bool = False
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("format", "text" if self.format is None else self.format, get_args(Format))
@@ -60,9 +62,7 @@ class Layout:
             raise BornlmError("`log_counts=True` needs `counts`, the column that holds them")
         if (self.columns or self.header) and (self.ids or self.format not in (None, *TABLES)):
             other = "ids=True" if self.ids else f'format="{self.format}"'
-            raise BornlmError(
-                f"`{next(iter(self.columns), 'header')}` is for a TSV or CSV, so it cannot go with `{other}`"
-            )
+            raise BornlmError(f"`{next(iter(self.columns), 'header')}` is for a table, so it cannot go with `{other}`")
 
     @property
     def columns(self) -> dict[str, Column]:
@@ -73,11 +73,11 @@ class Layout:
     def format_of(self, source: Source) -> Format:
         """The fields decide, and then the file's name."""
         by_name = format_by_name(source)
-        if self.format is not None:
-            return self.format
+        if self.format is not None or self.sheet is not None:
+            return self.format or "xlsx"
         if by_name == "lexicon" and self.columns in ({}, {"column": 2}) and not self.header:
             return by_name  # a lexicon's second column is its phones, whatever numbers lie before them
-        if self.ids:
+        if self.ids and by_name != "xlsx":
             return "kaldi"
         return "tsv" if (self.columns or self.header) and by_name not in TABLES else by_name
 

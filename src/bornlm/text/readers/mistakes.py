@@ -45,7 +45,7 @@ def check_tokens(texts: list[str], where: str) -> None:
     words = [tokens[0] for tokens in split if len(tokens) == 1]
     distinct = {word for word in words if len(word) > 1}
     if len(words) > 0.8 * len(split) and len(distinct) > min(20, len(words) / 2):
-        advice = 'say `unit="char"` to model its characters (or `unit="token"` to insist)'
+        advice = 'say `unit="char"` to model its characters, or `unit="segment"` for IPA (or `unit="token"` to insist)'
         raise BornlmError(f"{where}: nearly every line is a single token, such as {quote(words[0])}; {advice}")
 
 

@@ -1,7 +1,7 @@
-"""Opening a TSV or CSV. Corpora, pairs, n-best lists and references all find their columns here."""
+"""Opening a TSV, a CSV or a workbook. Corpora, pairs, n-best lists and references all find their columns here."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, dropwhile, islice, tee
 
@@ -16,6 +16,7 @@ from bornlm.text.vocabulary import WHITESPACE
 # The separator, the header and the width are settled on this many rows.
 HEAD = 200
 
+Splitter = Callable[[int], Iterator[Cells]]  # given the header's width, or 0, it reads the rows; it is called twice
 _EXCEL_SEPARATOR = re.compile(r'"?sep=([^\r"])"?[\t,;]*', re.IGNORECASE)
 
 
@@ -40,6 +41,7 @@ def open_table(
     wanted: Sequence[tuple[str, Column]],
     format: str | None = None,
     header: bool = False,
+    sheet: str | None = None,
     may_stop_short: bool = True,
 ) -> Table:
     """`wanted` holds each column beside the argument that asks for it. A name implies a header.
@@ -49,18 +51,14 @@ def open_table(
     check_choice("format", "tsv" if format is None else format, TABLES)
     wanted = [(argument, checked_column(argument, column)) for argument, column in wanted]
     columns = [column for _, column in wanted]
-    lines = read_lines(source)
-    start = list(islice(lines, HEAD))
-    if stated := start and _EXCEL_SEPARATOR.fullmatch(start[0]):
-        format, delimiter, start[0] = "csv", stated[1], ""
+    if sheet is not None or (format or format_by_name(source)) == "xlsx":
+        from bornlm.spreadsheets import read_sheet
+
+        cells = read_sheet(source, sheet)
+        format, delimiter, split = "xlsx", "\t", lambda header_width: iter(cells)
     else:
-        format, delimiter = _choose_format(start, columns, format, source)
-
-    def split(lines: Iterator[str], header_width: int = 0) -> Iterator[Cells]:
-        return tsv_cells(lines, header_width) if format == "tsv" else csv_cells(lines, start, delimiter, source)
-
-    first_pass, lines = tee(chain(start, lines))
-    head = list(islice((row for row in split(first_pass) if not is_blank(row[1])), HEAD))
+        format, delimiter, split = _open_text(source, columns, format)
+    head = list(islice((row for row in split(0) if not is_blank(row[1])), HEAD))
     names = [column for column in columns if isinstance(column, str)]
     if has_header := bool((yes_or_no("header", header) or names) and head):
         skipped, titles = find_header(head, names)
@@ -68,9 +66,9 @@ def open_table(
         # In a CSV, a row that is wider than the others has an unquoted separator.
         rows = [cells for _, cells in head]
         width = max(map(len, rows), default=1) if delimiter == "\t" else usual_width(rows)
-        skipped, titles = int(bool(stated)), [f"column{index + 1}" for index in range(width)]
+        skipped, titles = 0, [f"column{index + 1}" for index in range(width)]
     positions = [find_column(tuple(titles), *each, source) if head else 0 for each in wanted]
-    data = dropwhile(lambda row: row[0] <= skipped, split(lines, len(titles) * has_header))
+    data = dropwhile(lambda row: row[0] <= skipped, split(len(titles) * has_header))
     fitted = _fit(data, len(titles), 0 if may_stop_short else max(positions) + 1, source)
     head = [row for row in head if row[0] > skipped]
     return Table(format, delimiter, has_header, tuple(titles), positions, head, fitted)
@@ -78,6 +76,18 @@ def open_table(
 
 def is_blank(cells: Sequence[str]) -> bool:
     return not "".join(cells).strip(WHITESPACE)
+
+
+def _open_text(source: Source, columns: list[Column], format: str | None) -> tuple[str, str, Splitter]:
+    lines = read_lines(source)
+    start = list(islice(lines, HEAD))
+    if stated := start and _EXCEL_SEPARATOR.fullmatch(start[0]):
+        del start[0]
+    format, delimiter = ("csv", stated[1]) if stated else _choose_format(start, columns, format, source)
+    passes = list(tee(chain(start, lines)))
+    if format == "tsv":
+        return format, delimiter, lambda header_width: tsv_cells(passes.pop(), header_width)
+    return format, delimiter, lambda _: csv_cells(passes.pop(), start, delimiter, source, 1 + bool(stated))
 
 
 def _choose_format(start: list[str], columns: list[Column], stated: str | None, source: Source) -> tuple[str, str]:
