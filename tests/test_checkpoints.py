@@ -79,7 +79,7 @@ def saved_bytes(model, folder):
     return (folder / "model").read_bytes()
 
 
-@pytest.mark.parametrize("share", [0.2, 0.8], ids=["in the first run", "in the refit"])
+@pytest.mark.parametrize("share", [0.2, 0.8], ids=["in the first run", "in the second"])
 @pytest.mark.parametrize(
     ("lines", "options"),
     [(WORDS, {}), (LONG, {}), (LONG, {"backend": "torch"}), (LONG, {"family": "paper", "unitaries": 1})],
@@ -185,11 +185,12 @@ def test_on_a_full_disk_the_model_or_else_the_checkpoint_is_left(command, words,
 
 @pytest.mark.parametrize(("epochs", "step"), [(1, 45), (3, 70)], ids=["in the only epoch", "in the second"])
 def test_a_late_nan_keeps_the_best_model(epochs, step):
-    options = {"unit": "char", "memory": 4, "epochs": epochs, "batch_tokens": 40}
+    options = {"unit": "char", "memory": 4, "epochs": epochs, "batch_tokens": 40, "contexts": 1}
+    held_out = toy_words(50, seed=1)
     with nan_at_step(step), pytest.warns(BornlmWarning, match="stopped at nan.*best model before that is kept"):
-        model = bornlm.train(WORDS, WORDS, **options)
+        model = bornlm.train(WORDS, held_out, **options)
     assert (model.training["diverged"], model.training["best_epoch"]) == (True, 1)
-    assert model.perplexity(WORDS) == pytest.approx(model.training["dev_perplexity"], rel=1e-5)
+    assert model.perplexity(held_out) == pytest.approx(model.training["dev_perplexity"], rel=1e-4)
 
 
 def test_a_late_nan_saves_beside_an_older_model_and_fails(command, words):

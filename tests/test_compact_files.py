@@ -115,7 +115,8 @@ def test_a_file_gives_back_the_very_instrument(path, make, as_histories, prepare
 
 
 def test_a_trained_model_and_its_file_agree(path):
-    saved_arrays(bornlm.train(toy_words(200), unit="char", memory=2, epochs=1), path)
+    for shape in ({"memory": 1}, {"memory": 2, "order": 5}, {"contexts": 50}):
+        assert "histories" in saved_arrays(bornlm.train(toy_words(200), unit="char", epochs=1, **shape), path)
 
 
 def test_kernels_go_on_where_they_stopped(path, monkeypatch):

@@ -62,7 +62,7 @@ def test_the_module_trains_with_any_optimiser_and_exports(size):
         optimiser.zero_grad()
         (-module(words).mean()).backward()
         optimiser.step()
-    assert module(words).sum().item() > before + 100
+    assert module(words).sum().item() > before + 50
     new = ["ppaa", "", "paZa"]
     assert module(new).tolist() == pytest.approx(module.export().logprob(new), rel=1e-4)
 

@@ -9,6 +9,7 @@ from bornlm.compute.vector import (
     multiply,
     multiply_adjoint,
     multiply_packed,
+    prefetch,
     transpose,
     transpose_negated,
 )
@@ -65,6 +66,14 @@ def clear(out: Array) -> None:
 
 
 @helper
+def prefetch_all(array: Array) -> None:
+    """Start to bring a few matrices into the cache, a line of 64 bytes at a time."""
+    values = flat(array)
+    for i in range(0, min(len(values), 1024), 16):
+        prefetch(values, i)
+
+
+@helper
 def trace(matrix: Array) -> float:
     total = 0.0
     for i in range(len(matrix)):
@@ -88,12 +97,28 @@ def turn(out: Array, matrix: Array) -> None:
 
 
 @helper
+def unpack_turned(out: Array, packed: Array, factor: float) -> None:
+    """out = (1 + i) * factor * H, as planes, for a packed H."""
+    assign(out[1], packed, factor)
+    transpose(out[0], out[1])
+
+
+@helper
 def push(out: Array, state: Array, operators: Array, work: Array) -> float:
     """One step forward: out = sum_a K_a^H state K_a, both packed. Returns its trace."""
     for a in range(len(operators)):
         multiply_packed(work[0], state, operators[a], False)
         multiply_adjoint(out, operators[a], work[0], a > 0)
     return trace(out)
+
+
+@helper
+def pull(out: Array, environment: Array, operators: Array, work: Array) -> None:
+    """One step back: out = sum_a K_a environment K_a^H, both packed. At rank 1, they may be one array."""
+    for a in range(len(operators)):
+        adjoint(work[1], operators[a])
+        multiply_packed(work[0], environment, work[1], False)
+        multiply_adjoint(out, work[1], work[0], a > 0)
 
 
 @helper

@@ -65,16 +65,43 @@ def _emit_product(e: _Emitter, operands: Any, form: str, planes: int, rows: int,
         with e.steps(1) as (k, _):
             loaded = {(v, p): e.load(columns, p, k, v * lanes) for v in range(vectors) for p in range(2)}
             for part, i in product(range(2), range(rows)):  # the left factor's real part, then its imaginary
-                straight = form == "plain" or (form == "packed" and part == 0)
-                source = 0 if form == "packed" else part
+                source, straight = _left_factor(form, part)
                 factor = e.broadcast(across, source, i, k) if straight else e.broadcast(down, source, k, i)
                 for v, plane in product(range(vectors), range(planes)):
-                    term = b.fmul(factor, loaded[v, plane ^ part], flags=["contract"])
-                    negative = part == 1 and (plane == 0) == (form == "plain")
-                    total = (b.fsub if negative else b.fadd)(b.load(sums[i, v, plane]), term, flags=["contract"])
-                    b.store(total, sums[i, v, plane])
+                    total, row_part = b.load(sums[i, v, plane]), loaded[v, plane ^ part]
+                    b.store(_accumulate(b, total, factor, row_part, form, part, plane), sums[i, v, plane])
         for i, v, plane in cells:
             e.store(b.load(sums[i, v, plane]), tile, plane, i, v * lanes)
+
+
+def _emit_paired_product(e: _Emitter, operands: Any, form: str, planes: int) -> None:
+    """A whole 8 x 8 product in registers of 16 lanes, each of which holds two rows."""
+    b, (out, left, right, add) = e.builder, operands
+    narrow, pairs = _Emitter(b, e.size, e.vector.element, BLOCK), range(0, BLOCK, 2)
+    lefts = {(p, i): e.load(left, p, i, 0) for p in range(1 if form == "packed" else 2) for i in pairs}
+    sums = {(p, i): b.select(add, e.load(out, p, i, 0), e.vector(None)) for p in range(planes) for i in pairs}
+    for k, part in product(range(BLOCK), range(2)):
+        source, straight = _left_factor(form, part)
+        rows = [narrow.load(right, plane ^ part, k, 0) for plane in range(planes)]
+        for i in pairs:
+            held = lefts[source, i if straight else k - k % 2]
+            first, second = (k, BLOCK + k) if straight else (k % 2 * BLOCK + i, k % 2 * BLOCK + i + 1)
+            factor = e.shuffle(held, held, [first] * BLOCK + [second] * BLOCK)
+            for plane, row in enumerate(rows):
+                twice = e.shuffle(row, row, 2 * list(range(BLOCK)))
+                sums[plane, i] = _accumulate(b, sums[plane, i], factor, twice, form, part, plane)
+    for (plane, i), total in sums.items():
+        e.store(total, out, plane, i, 0)
+
+
+def _left_factor(form: str, part: int) -> tuple[int, bool]:
+    """The plane that holds the left factor's real (0) or imaginary (1) part, and whether it is not transposed."""
+    return 0 if form == "packed" else part, form == "plain" or (form == "packed" and part == 0)
+
+
+def _accumulate(b: Any, total: Any, factor: Any, row: Any, form: str, part: int, plane: int) -> Any:
+    negative = part == 1 and (plane == 0) == (form == "plain")
+    return (b.fsub if negative else b.fadd)(total, b.fmul(factor, row, flags=["contract"]), flags=["contract"])
 
 
 def _emit_transpose(e: _Emitter, out: Any, matrix: Any, negate: Any) -> None:
@@ -169,7 +196,10 @@ def _product(form: str) -> Any:
                 tiles(size, *((2 * lanes, 1) if _WIDE else (lanes, 2 // planes)))
 
             with builder.if_then(builder.icmp_unsigned("==", size, _INDEX(8))):  # the usual sizes get constant strides
-                tiles(_INDEX(8), *((8, 1) if _WIDE else (lanes, 1)))
+                if _WIDE and lanes == BLOCK:
+                    _emit_paired_product(_Emitter(builder, _INDEX(8), element, 16), operands, form, planes)
+                else:
+                    tiles(_INDEX(8), BLOCK if _WIDE else lanes, 1)
                 builder.ret_void()
             with builder.if_then(builder.icmp_unsigned("==", size, _INDEX(16))):
                 tiles_two_vectors_wide(_INDEX(16))

@@ -43,6 +43,7 @@ class Schedule(NamedTuple):
     finished: Callable[[], bool] = lambda: False  # asked between epochs
     measure: Callable[[float], float] = math.exp  # from the loss for each token to the figure that is shown
     remedy: str = "try another `seed`, or `log_counts=True` for extreme counts"  # for NaN
+    untrained_handicap: float = 1.0  # the untrained model is kept only if its dev perplexity is better by this ratio
 
 
 def conclude(training: dict[str, Any], checkpoint: Checkpoint | None) -> None:
@@ -119,7 +120,8 @@ class _Loop:
         """Keep the learner's state if it is the best so far. Returns its dev perplexity, if there is one."""
         history, measure = self.run.history, self.schedule.dev_perplexity
         dev = self._finite(measure(), f"the dev set after epoch {epoch}") if measure else None
-        if dev is None or history.best_dev is None or dev < history.best_dev:
+        handicap = self.schedule.untrained_handicap if history.best_epoch == 0 else 1.0
+        if dev is None or history.best_dev is None or dev < history.best_dev * handicap:
             self.run.best, history.best_dev, history.best_epoch = self._finite_state(), dev, epoch
         return [] if dev is None else [dev]
 

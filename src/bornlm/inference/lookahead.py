@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from numpy import ndarray as Array
 
-from bornlm.compute.algebra import adjoint, dot
+from bornlm.compute.algebra import dot, pull
 from bornlm.compute.jit import helper
-from bornlm.compute.vector import multiply_adjoint, multiply_packed
 from bornlm.instrument.contexts import ContextAutomaton, find_entry
 
 PLAIN = -1  # the slot of an edge with no operator. An arc m has the slot m, and left[c] has PLAIN - 1 - c.
@@ -67,15 +66,6 @@ class LookAhead(NamedTuple):
     holders: Array  # the key that is in each place, or -1
     work: Array  # (2, 2, P, P)
     allowance: int  # the edges that a kernel may visit before it returns to Python
-
-
-@helper
-def pull(out: Array, environment: Array, operators: Array, work: Array) -> None:
-    """One step back: out = sum_a K_a environment K_a^H, both packed."""
-    for a in range(len(operators)):
-        adjoint(work[1], operators[a])
-        multiply_packed(work[0], environment, work[1], False)
-        multiply_adjoint(out, work[1], work[0], a > 0)
 
 
 @helper

@@ -6,12 +6,12 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.compute import planes
-from bornlm.compute.algebra import add, dot
+from bornlm.compute.algebra import add, dot, pull
 from bornlm.compute.jit import kernel
 from bornlm.compute.threads import in_parallel, thread_count, until_done
 from bornlm.compute.vector import multiply_packed
 from bornlm.errors import BornlmError
-from bornlm.inference.lookahead import Arcs, ScaledMatrices, pull
+from bornlm.inference.lookahead import Arcs, ScaledMatrices
 from bornlm.instrument import Instrument
 from bornlm.instrument.contexts import ContextAutomaton
 from bornlm.instrument.core import effects_of

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.compute.algebra import add, assign, clear, dot, push
+from bornlm.compute.algebra import add, assign, clear, dot, pull, push
 from bornlm.compute.jit import kernel
 from bornlm.compute.threads import in_parallel, share_out, thread_count, until_done
-from bornlm.inference.lookahead import PLAIN, Edges, ScaledMatrices, pull
+from bornlm.inference.lookahead import PLAIN, Edges, ScaledMatrices
 from bornlm.inference.operators import PreciseOperators
 
 PRODUCT = 10  # the cost of an edge with an operator, in plain edges

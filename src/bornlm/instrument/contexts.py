@@ -7,6 +7,7 @@ from numpy import ndarray as Array
 from numpy.typing import ArrayLike
 
 from bornlm.compute.jit import helper, kernel
+from bornlm.compute.vector import prefetch
 from bornlm.errors import BornlmError
 
 _TOKENS_IN_A_CALL = 1 << 20
@@ -123,6 +124,21 @@ def find_own_entry(automaton: ContextAutomaton, context: int, symbol: int) -> in
         half = count >> 1
         first, count = first + half * (automaton.symbols[first + half] <= symbol), count - half
     return first if count == 1 and automaton.symbols[first] == symbol else -1
+
+
+@helper
+def prefetch_context(automaton: ContextAutomaton, context: int) -> None:
+    """A large automaton is far from the processor, so kernels ask for a context some time before they read it."""
+    prefetch(automaton.rows, context)
+    prefetch(automaton.parents, context)
+    prefetch(automaton.backoffs, context)
+
+
+@helper
+def prefetch_entry(automaton: ContextAutomaton, entry: int) -> None:
+    prefetch(automaton.operators, entry)
+    prefetch(automaton.weights, entry)
+    prefetch(automaton.shorter, entry)
 
 
 @helper

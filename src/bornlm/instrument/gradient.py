@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.compute.algebra import adjoint, assign, push, turn
+from bornlm.compute.algebra import adjoint, assign, clear, push, unpack_turned
 from bornlm.compute.jit import helper, kernel
 from bornlm.compute.planes import from_planes, zeros
 from bornlm.compute.threads import in_parallel, share_out
-from bornlm.compute.vector import multiply, multiply_packed, transpose
+from bornlm.compute.vector import multiply, multiply_packed
 
 
 class Batch(NamedTuple):
@@ -76,31 +76,28 @@ def _sweep(
             total += weights[n] * np.log(probabilities[t])
         if leaves[n] >= 0:
             assign(carried[leaves[n]], states[len(steps)], 1.0)
-        _backward(operators, steps, weights[n], states, probabilities, gradients, touched, work)
+        begin_backward(weights[n], work)
+        for t in range(len(steps) - 1, -1, -1):
+            step_back(gradients[steps[t]], touched[steps[t]], states[t], operators[steps[t]], probabilities[t], work)
+            touched[steps[t]] = True
     return total
 
 
 @helper
-def _backward(
-    operators: Array, steps: Array, weight: float, states: Array, probabilities: Array,
-    gradients: Array, touched: Array, work: Array,
-) -> None:  # fmt: skip
-    """From E = weight * I after the last token: dK_a += 2 rho K_a E / p, then E <- sum_a K_a E K_a^H / p."""
+def begin_backward(weight: float, work: Array) -> None:
+    """After a window's last token, the environment `work[0, 0]` is its weight times I."""
+    clear(work[0, 0])
+    for i in range(work.shape[2]):
+        work[0, 0, i, i] = weight
+
+
+@helper
+def step_back(gradient: Array, add: bool, state: Array, operators: Array, probability: float, work: Array) -> None:
+    """dK_a = 2 rho K_a E / p is written or added, and then the environment `work[0, 0]` is sum_a K_a E K_a^H / p."""
     environment, scaled, pulled, spare = work[0, 0], work[1], work[2], work[3]
-    last = len(steps) - 1
-    for t in range(last, -1, -1):
-        slot = steps[t]
-        if t < last:
-            assign(scaled[1], environment, 1 / probabilities[t])
-            transpose(scaled[0], scaled[1])  # (1 + i) E / p
-        for a in range(operators.shape[1]):
-            if t < last:
-                multiply(pulled, operators[slot, a], scaled, False)
-            else:
-                assign(spare, operators[slot, a], weight / probabilities[t])
-                turn(pulled, spare)
-            multiply_packed(gradients[slot, a], states[t], pulled, touched[slot])  # (1 - i)(1 + i) = 2
-            if t > 0:
-                adjoint(spare, pulled)
-                multiply(environment, operators[slot, a], spare, a > 0)
-        touched[slot] = True
+    unpack_turned(scaled, environment, 1 / probability)
+    for a in range(len(operators)):
+        multiply(pulled, operators[a], scaled, False)
+        multiply_packed(gradient[a], state, pulled, add)  # (1 - i)(1 + i) = 2
+        adjoint(spare, pulled)
+        multiply(environment, operators[a], spare, a > 0)

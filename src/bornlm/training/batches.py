@@ -20,10 +20,7 @@ class Spans(NamedTuple):
 
     @classmethod
     def of(cls, corpus: Corpus) -> "Spans":
-        """Counts are evidence, and weaken the smoothing; relative frequencies are scaled to count once on average."""
-        weights = corpus.weights / corpus.weights.max()
-        weights *= np.clip(corpus.weights.max(), 1 / weights[weights > 0].mean(), 1e15)
-        return cls(corpus.offsets[:-1], corpus.offsets[1:], weights)
+        return cls(corpus.offsets[:-1], corpus.offsets[1:], _as_counts(corpus.weights))
 
     @property
     def tokens(self) -> int:
@@ -41,6 +38,26 @@ class Spans(NamedTuple):
 
     def take(self, chosen: Array) -> "Spans":
         return Spans(*(column[chosen] for column in self))
+
+
+def rarest(weights: Array) -> float:
+    """The weight that the lowest twentieth reach, so that one tiny weight changes nothing."""
+    return float(np.quantile(weights[weights > 0], 0.05, method="lower"))
+
+
+def _as_counts(weights: Array) -> Array:
+    """Counts are evidence, which weakens the smoothing. Relative weights are scaled so that the rarest count once.
+
+    Weights are relative if some are below 1, or if they are shares of a round total: percentages with decimals, or
+    rates in a million or a billion.
+    """
+    if (largest := weights.max()) > 1e15:
+        return _as_counts(weights / largest)
+    unit, total = rarest(weights), weights.sum()
+    totals = (1e6, 1e9) if (weights == np.round(weights)).all() else (1e2, 1e3, 1e4, 1e5, 1e6, 1e9)
+    if unit < 1 or any(abs(total / round_total - 1) < 0.005 for round_total in totals):
+        return weights / max(unit, largest * 1e-15)
+    return weights
 
 
 def ranges(starts: Array, counts: Array) -> Array:

@@ -10,7 +10,7 @@ from bornlm.training.settings import TrainingSettings
 
 
 def check_corpus_fits(tokens: int) -> None:
-    """Finding the contexts is the peak, at about 60 bytes a token."""
+    """Finding the contexts is the peak, at 60 bytes a token or more."""
     if 60 * tokens > (available := available_memory()):
         raise BornlmError(
             f"{tokens:,} tokens would need {60 * tokens / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB is free; "

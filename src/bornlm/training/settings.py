@@ -21,6 +21,12 @@ class TrainingSettings:
     contexts: int | None = setting(
         None, "the most contexts to keep; 1 is a hidden quantum Markov model.", family="free"
     )
+    order: int | None = setting(
+        None,
+        "keep every n-gram of up to N symbols, as KenLM does. [default: those that pay]",
+        family="free",
+        most=32,
+    )
     unitaries: int | None = setting(None, "the number of unitaries.", family="paper", metavar="P")
     start: Literal["learned", "paper"] | None = setting(
         None, "how a sequence starts; paper uses the first symbols' frequencies. [default: learned]", family="paper"

@@ -2,14 +2,36 @@
 
 import zlib
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.text import Corpus
-from bornlm.training.batches import Spans, ranges
+from bornlm.training.batches import Spans, ranges, rarest
 
-SMALL = 100_000  # a corpus of up to this many tokens is refitted on all of it
+SMALL = 100_000  # tokens
+
+
+class TrainingText(NamedTuple):
+    corpus: Corpus
+    whole: Spans  # its sequences, but for those with no weight
+    spans: Spans  # what is left of them to train on
+    dev: Corpus | None
+    fewest_copies: float = 1.0  # how often the rarest twentieth of the distinct sequences occur, by weight
+
+    @classmethod
+    def of(cls, corpus: Corpus, dev: Corpus | None, random: np.random.Generator) -> "TrainingText":
+        """Without `dev`, one is held out."""
+        whole = spans = Spans.of(corpus)
+        if dev is None:
+            spans, dev = hold_out(corpus, whole, random)
+        copies = np.bincount(_copies(corpus)[0], whole.weights)
+        return cls(corpus, whole.take(whole.weights > 0), spans.take(spans.weights > 0), dev, rarest(copies))
+
+    def with_the_rarest_counted_once(self) -> "TrainingText":
+        whole, spans = (part._replace(weights=part.weights / self.fewest_copies) for part in (self.whole, self.spans))
+        return self._replace(whole=whole, spans=spans, fewest_copies=1.0)
 
 
 def hold_out(corpus: Corpus, spans: Spans, random: np.random.Generator) -> tuple[Spans, Corpus | None]:
@@ -22,6 +44,8 @@ def hold_out(corpus: Corpus, spans: Spans, random: np.random.Generator) -> tuple
     copy_of, firsts = _copies(corpus)
     totals = np.bincount(copy_of, spans.weights)
     common = totals >= max(10, totals.sum() * (0.05 if spans.tokens <= SMALL else 0.001))
+    if totals[common].sum() > 0.75 * totals.sum():  # a closed inventory, in which holding out one row would mislead
+        common = totals >= 2
     unit_of = copy_of if corpus.groups is None else _join(corpus.groups, copy_of, ~common[copy_of])
     divided = common[copy_of] & (corpus.groups is None)
 

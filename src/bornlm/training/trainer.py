@@ -12,13 +12,14 @@ from bornlm.fitting.progress import Progress
 from bornlm.interrupts import despite_ctrl_c
 from bornlm.model import LanguageModel
 from bornlm.text import Corpus
-from bornlm.training.batches import Spans, deal
+from bornlm.training.batches import deal
 from bornlm.training.capacity import check_corpus_fits
+from bornlm.training.free.shapes import memory_first
 from bornlm.training.inventory import describe_inventory
 from bornlm.training.learner import PreparedTraining
 from bornlm.training.processes import Processes
 from bornlm.training.settings import TrainingSettings
-from bornlm.training.split import SMALL, hold_out
+from bornlm.training.split import SMALL, TrainingText
 
 _SPLIT, _START, _SHUFFLE = range(3)  # the seed's independent streams
 
@@ -33,35 +34,41 @@ def train_corpus(
 ) -> LanguageModel:
     progress.note(f"Read {describe_inventory(corpus)}")
     check_corpus_fits(len(corpus.symbols))
-    whole = spans = Spans.of(corpus)
-    automatic = dev is None
+    text, automatic = TrainingText.of(corpus, dev, np.random.default_rng([settings.seed, _SPLIT])), dev is None
+    whole, dev = text.whole, text.dev
     if automatic:
-        spans, dev = hold_out(corpus, whole, np.random.default_rng([settings.seed, _SPLIT]))
         progress.note(
             f"Holding out {len(dev.symbols):,} tokens as the dev set." if dev else "No dev set can be held out."
         )
-    job = _prepare(corpus, spans, settings, processes)
-    progress.note(job.summary)
-    model, history = _fit(job, corpus, dev, progress, checkpoint)
-    settings = replace(job.settings, epochs=job.epochs)
-    del job
+    model, history, chosen = _train(text, settings, processes, progress, checkpoint)
     if dev:
         progress.note(f"Best: epoch {history.best_epoch}, dev perplexity {history.best_dev:.3f}.")
 
     refitted = False
-    if automatic and dev and whole.tokens <= SMALL and not (history.interrupted or history.diverged):
-        progress.note("Refitting on the whole corpus.")
-        try:
-            job = _prepare(corpus, whole, settings, processes)
-            second, again = _fit(job, corpus, None, progress, checkpoint, processes.agree(history.best_epoch))
+    try:
+        if not dev or history.interrupted or history.diverged:
+            pass
+        elif settings.family == "free" and (rival := memory_first(settings, text)):
+            progress.note("Trying a model that leaves more to its memory.")
+            second, again, its_settings = _train(text, rival, processes, progress, checkpoint)
+            history.interrupted = again.interrupted
+            is_better = (again.best_dev or np.inf) * _doubt(dev) < (history.best_dev or np.inf)
+            if processes.agree(is_better) and not again.diverged:
+                model, history, chosen = second, again, its_settings
+            progress.note(f"The {'second' if model is second else 'first'} model is kept.")
+        elif settings.family == "paper" and automatic and whole.tokens <= SMALL:
+            # A small corpus cannot spare its dev set. The other family has put that back in its n-gram's counts.
+            progress.note("Refitting on the whole corpus.")
+            everything, epochs = text._replace(spans=whole, dev=None), processes.agree(history.best_epoch)
+            second, again, _ = _train(everything, settings, processes, progress, checkpoint, stop_after=epochs)
             history.interrupted, refitted = again.interrupted, not (again.interrupted or again.diverged)
             model = second if refitted else model
-        except KeyboardInterrupt:
-            history.interrupted = True
-        except DivergenceError as error:
-            progress.note(f"The refit is dropped: {error}.")
+    except KeyboardInterrupt:
+        history.interrupted = True
+    except DivergenceError as error:
+        progress.note(f"The second run is dropped: {error}.")
     record = {
-        **{name: value for name, value in asdict(settings).items() if value is not None},
+        **{name: value for name, value in asdict(chosen).items() if value is not None},
         "sequences": len(corpus),
         "tokens": whole.tokens,
         "longest": int((whole.stops - whole.starts).max()) - 1,
@@ -77,28 +84,37 @@ def train_corpus(
     return replace(model, training=record)
 
 
-def _prepare(corpus: Corpus, spans: Spans, settings: TrainingSettings, processes: Processes) -> PreparedTraining:
-    family = import_module(f"bornlm.training.{settings.family}")
-    random = np.random.default_rng([settings.seed, _START])
-    return family.prepare(corpus, spans.take(spans.weights > 0), settings, processes, random)
-
-
-def _fit(
-    job: PreparedTraining,
-    corpus: Corpus,
-    dev: Corpus | None,
+def _train(
+    text: TrainingText,
+    settings: TrainingSettings,
+    processes: Processes,
     progress: Progress,
     checkpoint: Checkpoint | None,
     stop_after: int | None = None,
-) -> tuple[LanguageModel, History]:
+) -> tuple[LanguageModel, History, TrainingSettings]:
+    """One run. The settings come back with the family's choices filled in."""
+    family, vocabulary, dev = import_module(f"bornlm.training.{settings.family}"), text.corpus.vocabulary, text.dev
+    job: PreparedTraining = family.prepare(text, settings, processes, np.random.default_rng([settings.seed, _START]))
+    progress.note(job.summary)
     schedule = Schedule(
-        lambda epoch: deal(job.spans, job.steps, np.random.default_rng([job.settings.seed, _SHUFFLE, epoch])),
+        lambda epoch: deal(job.spans, job.steps, np.random.default_rng([settings.seed, _SHUFFLE, epoch])),
         job.epochs,
         job.spans.mass,
-        None if dev is None else lambda: LanguageModel(corpus.vocabulary, job.learner.export()).perplexity(dev),
+        dev_perplexity=None,
     )
+    if dev:
+        schedule = schedule._replace(
+            dev_perplexity=lambda: job.evaluate(lambda tried: LanguageModel(vocabulary, tried).perplexity(dev)),
+            untrained_handicap=_doubt(dev),
+        )
     history = fit(job.learner, schedule, progress, checkpoint, stop_after)
-    (instrument, unitaries), stopped_finishing = despite_ctrl_c(job.learner.finish)
+    (instrument, unitaries), stopped_finishing = despite_ctrl_c(job.finish)
     _, stopped_checking = despite_ctrl_c(instrument.check)
     history.interrupted |= stopped_finishing or stopped_checking
-    return LanguageModel(corpus.vocabulary, instrument, unitaries=unitaries), history
+    model = LanguageModel(vocabulary, instrument, unitaries=unitaries)
+    return model, history, replace(job.settings, epochs=job.epochs or None)
+
+
+def _doubt(dev: Corpus) -> float:
+    """A model that is usually the worse one has to win by this ratio, since a small dev set often errs."""
+    return 1 + 5 / len(dev.symbols)

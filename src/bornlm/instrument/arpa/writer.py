@@ -27,7 +27,7 @@ _GZIP_LEVEL = 3  # gzip's default takes three times as long, for a file that is 
 _TAB, _LINE_FEED, _SPACE, _MINUS, _POINT, _ZERO = b"\t\n -.0"
 
 
-class _Ngram(NamedTuple):
+class _Listing(NamedTuple):
     """What is written."""
 
     automaton: ContextAutomaton  # whose weights are the probabilities
@@ -48,7 +48,7 @@ def write_arpa(path: PathLike, vocabulary: Vocabulary, instrument: Instrument, s
     if (histories := find_context_histories(automaton, instrument.start_context)) is None:
         raise BornlmError("this model's contexts are not an n-gram's histories; train one with `memory=1`")
     words = [name.encode() for name in (*names, "<s>")]
-    ngram = _Ngram(automaton, histories, np.frombuffer(b"".join(words), np.uint8), np.cumsum([0, *map(len, words)]))
+    ngram = _Listing(automaton, histories, np.frombuffer(b"".join(words), np.uint8), np.cumsum([0, *map(len, words)]))
     levels = contexts_by_length(histories)
     if len(levels) == 1:  # KenLM reads no file without a section of bigrams
         levels.append(levels[0][:0])
@@ -64,7 +64,7 @@ def _header(preamble: str, counts: list[int]) -> str:
     return f"{preamble}\\data\\\n" + "".join(f"ngram {order}={count}\n" for order, count in enumerate(counts, 1))
 
 
-def _blocks(ngram: _Ngram, levels: list[Array], header: str, start_backoff: float) -> Iterator[bytes]:
+def _blocks(ngram: _Listing, levels: list[Array], header: str, start_backoff: float) -> Iterator[bytes]:
     yield header.encode()
     longest_line = len(levels) * (np.diff(ngram.starts).max() + 1) + 2 * _NUMBER_BYTES
     out, history = np.empty(_BLOCK_BYTES + longest_line, np.uint8), np.empty(longest_line, np.uint8)
@@ -88,7 +88,7 @@ def _packed(blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 @kernel
 def _write_lines(
-    ngram: _Ngram, contexts: Array, done: int, written: int, out: Array, history: Array
+    ngram: _Listing, contexts: Array, done: int, written: int, out: Array, history: Array
 ) -> tuple[int, int, int]:
     """Goes on after `done` contexts and `written` entries of the next. Returns those two numbers, and the bytes."""
     automaton, size = ngram.automaton, 0
@@ -112,7 +112,7 @@ def _write_lines(
 
 
 @helper
-def _spell_history(ngram: _Ngram, context: int, out: Array) -> int:
+def _spell_history(ngram: _Listing, context: int, out: Array) -> int:
     """Fill the end of `out` with the context's words, each followed by a space. Returns where they start."""
     position = len(out)
     while context > 0:

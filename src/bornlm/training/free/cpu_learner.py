@@ -1,123 +1,83 @@
 """Training the `free` family with the CPU kernels."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.compute import planes
-from bornlm.compute.threads import in_parallel, share_out
-from bornlm.instrument import Instrument
-from bornlm.instrument.gradient import Batch, Sweep
-from bornlm.training.batches import WINDOW
-from bornlm.training.free import kernels
-from bornlm.training.free.parameters import SMOOTHING, Parameters
+from bornlm.compute.threads import in_parallel, raise_if_cancelled, share_out
+from bornlm.fitting.loop import State
+from bornlm.instrument.gradient import Batch
+from bornlm.instrument.totals import divide_places, fill_totals, frequent_contexts
+from bornlm.training.batches import ranges
+from bornlm.training.free.backward import CountedText, Memories, hand_out, hand_up, mark_places, new_trail, run_windows
+from bornlm.training.free.learner import FreeLearner, Structure
+from bornlm.training.free.parameters import POWER_DECAY, Gradients, Parameters, ascend, bank_of
 
-DENSE_BYTES = 1 << 26  # a model of up to this size is multiplied out, which scores half as fast again
+_PRODUCTS_IN_A_CALL = 1 << 27  # tokens times rank times D^3, which takes a fraction of a second
 
 
-class CpuLearner:
-    def __init__(self, parameters: Parameters, lanes: int, threads: int) -> None:
-        self._parameters, self._threads = parameters, threads
-        memory, sums, (blocks, *block) = parameters.memory, parameters.sums, parameters.values.shape
-        contexts, square = len(sums.automaton.parents), block[-2:]
-        slots = min(len(sums.automaton.symbols), 2 * lanes * WINDOW)  # the most that a batch can use
-        self._sweep = Sweep(planes.zeros(slots, *block), planes.pack(np.eye(memory) / memory), WINDOW, threads)
-        self._carried = planes.zeros(lanes, *square)
-        self._blocks = parameters.values, parameters.parents, planes.pad(parameters.identity * np.eye(memory))
-        self._effects, self._grams = planes.zeros(blocks, *square), planes.zeros(contexts, *square)
-        self._inverses = planes.zeros(min(contexts, slots), 2, *square)
+class CpuLearner(FreeLearner):
+    """A step costs its batch, the terms of the stored totals that the batch needs, and a pass over the blocks."""
 
-        self._terms = _grouped(sums.keys, blocks)
-        roots = np.append(np.flatnonzero(parameters.depths == 0), blocks)
-        self._trees = roots[share_out(np.diff(roots) + np.diff(self._terms[0][roots]) / 40, threads)]
+    def __init__(
+        self, structure: Structure, parameters: Parameters, entries: Array, heaviness: float, lanes: int, threads: int
+    ) -> None:
+        super().__init__(structure, parameters, entries, heaviness)
+        self._bank, self._threads, memory = bank_of(parameters), threads, structure.memory
+        (rows, *block), square = self._bank.operators.shape, parameters.identity.shape
+        self._start, self._carried = planes.pack(np.eye(memory) / memory), planes.zeros(lanes, *square)
+        self._totals = planes.zeros(len(frequent_contexts(structure.ngram.histories.automaton)), *square)
+        self._gradients = Gradients(
+            operators=planes.zeros(threads, rows, *block),
+            touched=np.zeros((threads, rows), np.bool_),
+            effects=planes.zeros(threads, rows, *square),
+            totals=planes.zeros(threads, *self._totals.shape),
+        )
+        self._trails = [new_trail(square[0]) for _ in range(threads)]
         self._sums = planes.zeros(threads, parameters.depths.max() + 1, *block)
-        self._raw, self._work = planes.zeros(threads, 1, *block), planes.zeros(threads, 3, 2, *square)
-        self._lower = np.zeros((threads, memory, memory), np.complex128)
+        roots = np.append(np.flatnonzero(parameters.parents < 0), len(parameters.parents))
+        self._trees = roots[share_out(np.diff(roots), threads)].tolist()
 
-    def state(self) -> dict[str, Array]:
-        parameters = self._parameters
-        return {"blocks": parameters.values.copy(), "powers": parameters.powers.copy(), "carried": self._carried.copy()}
+    def state(self) -> State:
+        return super().state() | {"carried": self._carried.copy()}
 
-    def restore(self, state: dict[str, Array]) -> None:
-        self._parameters.values[...], self._parameters.powers[...] = state["blocks"], state["powers"]
-        self._carried[...] = state["carried"]
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._bank, self._carried[...] = bank_of(self.parameters), state["carried"]
 
-    def step(self, batch: Batch, count: int, pace: float) -> float:
-        parameters, sweep, sums = self._parameters, self._sweep, self._parameters.sums
-        visit = parameters.histories.visit(batch)
-        parameters.weigh_for(visit)
-        contexts, starts = np.unique(sums.entry_contexts[visit.entries], return_index=True)
-        bounds, active = np.append(starts, len(visit.entries)), sums.with_ancestors(contexts)
-        blocks, scales = sums.automaton.operators[visit.entries], np.sqrt(sums.weights[visit.entries])
-        self._assemble(None, active)
-        self._build(contexts, bounds, blocks, scales, self._inverses)
-        logprob = sweep.run(visit.batch, visit.slots, self._carried)
+    def _step(self, text: CountedText, batch: Batch, count: int, pace: float) -> float:
+        threads, gradients, needed = self._threads, self._gradients, np.zeros(len(self._totals), np.bool_)
+        mark_places(needed, text, batch)
+        places = np.flatnonzero(needed)
+        fill_totals(self._totals, text.terms, self._bank.effects, threads, places)
+        logprob = self._run(text, batch)
 
-        pressures = self._grams
-        pressures[active] = 0
-        gradient = sweep.operators, sweep.gradients, sweep.touched
+        hand_up(gradients.totals, text.terms, places)
+        parts = divide_places(text.terms, places, threads)
+        in_parallel(lambda i: hand_out(gradients.effects[i], gradients.totals[0], text.terms, parts[i]), threads)
 
-        def pull_back(i: int, part: slice) -> None:
-            groups = contexts[part], bounds[part.start :], scales, self._inverses[part]
-            kernels.pull_back(*groups, *gradient, pressures, self._raw[i, 0], self._work[i])
+        def move(i: int) -> None:
+            rule = float(pace), (1 - POWER_DECAY**count) ** 0.5
+            scratch = self._sums[i], self._trails[i].work
+            ascend(self.parameters, self._bank, gradients, *self._trees[i : i + 2], *rule, *scratch)
 
-        self._by_group(bounds, pull_back)
-        sums.hand_up(pressures, active)
-
-        is_active = np.zeros(len(pressures), np.bool_)
-        is_active[active] = True
-        pressed = *self._terms, sums.contexts, sums.coefficients, is_active, pressures
-        pulled = *_grouped(blocks, len(parameters.values)), sweep.operators
-        rule = parameters.powers, pace * np.sqrt(1 - SMOOTHING**count) * parameters.rates, pace * parameters.decays
-
-        def ascend(i: int) -> None:
-            scratch = self._sums[i], self._raw[i, 0], self._work[i]
-            kernels.ascend(
-                *self._trees[i : i + 2], *self._blocks, parameters.depths, *pressed, *pulled, *rule, *scratch
-            )
-
-        in_parallel(ascend, self._threads)
+        in_parallel(move, threads)
         return logprob
 
-    def export(self) -> Instrument:
-        parameters, contexts = self._parameters, np.arange(len(self._grams))
-        bank, left = planes.zeros(*parameters.values.shape), planes.zeros(len(contexts), *self._inverses.shape[1:])
-        parameters.weigh_for(None)
-        self._assemble(bank, contexts)
-        self._build(contexts, np.zeros(len(contexts) + 1, np.int64), np.empty(0, np.int32), np.empty(0), left)
-        return parameters.instrument(bank, left)
+    def _run(self, text: CountedText, batch: Batch) -> float:
+        memories = Memories(self._start, self._carried.copy(), self._carried, self.structure.memory)
+        lengths, threads = batch.stops - batch.starts, self._threads
+        cost = int(lengths.sum()) * self._bank.operators.shape[1] * len(self._start) ** 3
+        calls = 1 + cost // (threads * _PRODUCTS_IN_A_CALL)
+        bounds = share_out(lengths, threads * calls)
 
-    def finish(self) -> tuple[Instrument, None]:
-        instrument = self.export()
-        pairs = instrument.contexts * instrument.symbols
-        small = instrument.contexts <= instrument.symbols and pairs * instrument.bank[0].nbytes <= DENSE_BYTES
-        return instrument.densified() if small or instrument.contexts == 1 else instrument, None
+        def job(i: int) -> float:
+            gradients, logprob = Gradients(*(array[i] for array in self._gradients)), 0.0
+            for part in range(i * calls, (i + 1) * calls):
+                raise_if_cancelled()
+                windows = Batch(*(column[bounds[part] : bounds[part + 1]] for column in batch))
+                tokens, trail = ranges(windows.starts, windows.stops - windows.starts), self._trails[i]
+                logprob += run_windows(text, self._bank, self._totals, windows, tokens, memories, gradients, trail)
+            return logprob
 
-    def _assemble(self, bank: Array | None, contexts: Array) -> None:
-        """sum X X^H for these contexts."""
-
-        def job(i: int) -> None:
-            out = self._raw[i] if bank is None else bank
-            kernels.assemble(*self._trees[i : i + 2], *self._blocks, self._effects, out, self._work[i])
-
-        in_parallel(job, self._threads)
-        self._parameters.sums.fill(self._grams, self._effects, contexts, self._threads)
-
-    def _build(self, contexts: Array, bounds: Array, blocks: Array, scales: Array, inverses: Array) -> None:
-        def job(i: int, part: slice) -> None:
-            groups, outputs = (contexts[part], bounds[part.start :]), (inverses[part], self._sweep.operators)
-            kernels.build(
-                *groups, blocks, scales, *self._blocks, self._grams, *outputs, self._raw[i, 0], self._lower[i]
-            )
-
-        self._by_group(bounds, job)
-
-    def _by_group(self, bounds: Array, job: Callable[[int, slice], None]) -> None:
-        shares = share_out(np.diff(bounds) + 3, self._threads)
-        in_parallel(lambda i: job(i, slice(*shares[i : i + 2])), self._threads)
-
-
-def _grouped(keys: Array, count: int) -> tuple[Array, Array]:
-    """`rows` and `order`, such that `order[rows[k]:rows[k + 1]]` are the places of key k."""
-    return np.append(0, np.cumsum(np.bincount(keys, minlength=count))), np.argsort(keys, kind="stable")
+        return sum(in_parallel(job, threads))

@@ -1,9 +1,9 @@
 """The family's parameters, where they start, and the rule that moves them. Both back ends follow this file.
 
-Each symbol has a tree of *blocks* A: one at the root, for the empty history, and one for each history after which the
-symbol is frequent enough. With P a smoothed n-gram, and the sum running over the blocks of c and its suffixes,
+Each entry of the n-gram P has a *block* A of parameters, or shares one. With the sum running over that block and its
+ancestors,
 
-    X[c,w,a] = sqrt(P(w | c)) (sum A[a] + [a = 0] I sqrt(D) / 2),      K[c] = L^-1 X[c],      L L^H = sum X X^H
+    X[c,w,a] = sqrt(P(w | c)) (sum A[a] + [a = 0] I sqrt(D)),      K[c] = L^-1 X[c],      L L^H = sum X X^H
 
 so the constraint holds at every step, and at A = 0 the model is P.
 
@@ -11,97 +11,143 @@ The rule is RMSprop with decoupled weight decay, and one step size for each bloc
 basis. A block decays faster the rarer it is, which backs it off towards its parent.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.compute import planes
-from bornlm.instrument import Instrument
+from bornlm.compute.algebra import add, add_effect, assign, clear, dot, prefetch_all, turn
+from bornlm.compute.jit import helper, kernel
+from bornlm.compute.vector import flat, multiply_packed
+from bornlm.training.free.blocks import Blocks
 from bornlm.training.free.shapes import Shape
-from bornlm.training.free.sums import Sums
-from bornlm.training.histories import Histories, Visit
-from bornlm.training.smoothing import Smoothing
 
-SMOOTHING = 0.99  # of the squared gradient
+POWER_DECAY = 0.99  # of the running squared gradient
 EPSILON = 1e-12
+_RATE = 0.15  # a typical step of one number in a block
+_FULL_BATCH = 2000  # tokens; a smaller batch is noisier, and takes a shorter step
 
 
-@dataclass(frozen=True)
-class Parameters:
-    """Blocks are in depth-first order, a symbol at a time."""
-
-    histories: Histories
-    smoothing: Smoothing
-    sums: Sums  # its automaton give each entry's deepest block
-    memory: int
-    identity: float
-    unit: float | None  # if set, P leaves each batch out, and a weight of 1 in a batch is this many occurrences
+class Parameters(NamedTuple):
     parents: Array  # (blocks), or -1
     depths: Array
-    rates: Array  # the norm of a block's typical step at the full rate
-    decays: Array  # the share of a block that a step at the full rate removes
+    identity: Array  # I sqrt(D)
+    rate: float  # the norm of a block's typical step at the full pace
+    decays: Array  # the share of a block that a step at the full pace removes
     values: Array  # planes: (blocks, rank, 2, P, P)
     powers: Array  # each block's running squared gradient norm
 
-    def weigh_for(self, visit: Visit | None) -> None:
-        """Set P for a batch, or for the finished model.
 
-        An n-gram is far too sure of the tokens that it was counted on, so operators trained beside it would learn
-        nothing of use on new text.
-        """
-        if self.unit is not None:
-            self.sums.reweigh(*self.smoothing.estimate(visit, self.unit))
+class Bank(NamedTuple):
+    """Each block's operator before its weight, and then a row of zeros for a symbol that is set aside."""
 
-    def instrument(self, bank: Array, left: Array) -> Instrument:
-        automaton = self.sums.automaton._replace(weights=self.sums.weights, backoffs=self.sums.backoffs)
-        start = planes.pack(np.eye(self.memory) / self.memory)
-        return Instrument(bank, left, automaton, self.histories.start_context, start, self.memory)
+    operators: Array
+    effects: Array
 
 
-def initial_parameters(
-    histories: Histories, owners: Array, shape: Shape, steps: int, unit: float, random: np.random.Generator
-) -> Parameters:
-    """`owners` marks the entries with a block: all of context 0's, and none without its shorter namesake.
+class Gradients(NamedTuple):
+    """What each thread has found for a batch. The first axis is the thread's."""
 
-    `steps` is the number of batches in an epoch, and a weight of 1 in one stands for `unit` occurrences.
+    operators: Array  # with respect to the bank, other than through the totals; stale where not `touched`
+    touched: Array
+    effects: Array  # with respect to the bank's effects, packed
+    totals: Array  # with respect to the stored totals, packed
+
+
+def initial_parameters(blocks: Blocks, shape: Shape, steps: int, random: np.random.Generator) -> Parameters:
+    """`steps` is the number of batches in an epoch. The roots start at random, since A = 0 is a saddle point."""
+    memory, is_root = shape.memory, blocks.parents < 0
+    block = shape.rank, 2, memory, memory
+    values = planes.zeros(len(is_root), shape.rank, 2, *[planes.padded(memory)] * 2)
+    values[is_root, ..., :memory, :memory] = 0.5 * random.standard_normal((is_root.sum(), *block), np.float32)
+    rate = _RATE * min(1, blocks.counts[is_root].sum() / (steps * _FULL_BATCH)) ** 0.3
+    # A rare block's normalised gradient averages steps^-1/2, so its decay has to scale likewise.
+    rarity = shape.decay / np.sqrt(steps * blocks.counts + EPSILON)
+    decays = np.minimum(rate * (np.where(is_root, 0.04, 0.06) + rarity), 0.5)
+    norm, identity = float(rate * np.sqrt(np.prod(block))), planes.pad(np.sqrt(memory) * np.eye(memory))
+    return Parameters(blocks.parents, blocks.depths, identity, norm, decays, values, np.zeros(len(values)))
+
+
+def bank_of(parameters: Parameters) -> Bank:
+    blocks, *block = parameters.values.shape
+    bank = Bank(planes.zeros(blocks + 1, *block), planes.zeros(blocks + 1, *block[-2:]))
+    _assemble_all(bank, parameters, planes.zeros(2, *block[1:]))
+    return bank
+
+
+@kernel
+def _assemble_all(bank: Bank, parameters: Parameters, work: Array) -> None:
+    _assemble(bank, parameters, 0, len(parameters.parents), work)
+
+
+@helper
+def _assemble(bank: Bank, parameters: Parameters, first: int, stop: int, work: Array) -> None:
+    for block in range(first, stop):
+        operators, parent = bank.operators[block], parameters.parents[block]
+        assign(operators, parameters.values[block], 1.0)
+        if parent < 0:
+            add(operators[0, 0], parameters.identity, 1.0)
+        else:
+            add(operators, bank.operators[parent], 1.0)
+        clear(bank.effects[block])
+        add_effect(bank.effects[block], operators, work)
+
+
+@kernel
+def ascend(
+    parameters: Parameters, bank: Bank, gradients: Gradients, first: int, stop: int, pace: float, correction: float,
+    sums: Array, work: Array,
+) -> None:  # fmt: skip
+    """Move the blocks `first:stop`, which are whole trees, and bring the bank up to date. The gradients are cleared.
+
+    Going backwards, a block comes after its descendants, which have left their gradients in `sums[its depth]`.
     """
-    memory, rank, automaton, smoothing = (
-        shape.memory,
-        shape.rank,
-        histories.automaton,
-        Smoothing(histories, shape.extra),
-    )
-    depth_of = histories.lengths[automaton.entry_contexts()]
-    entries = _depth_first(np.flatnonzero(owners), automaton.shorter, depth_of)
-    block_of = np.full(len(owners) + 1, -1, np.int32)
-    block_of[entries] = np.arange(len(entries))
-    for depth in range(1, depth_of.max() + 1):
-        heirs = np.flatnonzero((depth_of == depth) & ~owners)
-        block_of[heirs] = block_of[automaton.shorter[heirs]]
-    weights, backoffs = smoothing.estimate()
-    automaton = automaton._replace(operators=block_of[:-1], weights=weights, backoffs=backoffs)
-
-    block, depths, counts = (rank, 2, memory, memory), depth_of[entries], histories.counts[entries]
-    values = planes.zeros(len(entries), rank, 2, *[planes.padded(memory)] * 2)
-    values[depths == 0, ..., :memory, :memory] = 0.5 * random.standard_normal((automaton.alphabet, *block), np.float32)
-    # A rare block's normalised gradient averages steps^-1/2, so its decay has to scale likewise. The other
-    # constants were chosen on dev sets, for corpora of 300 to a million tokens.
-    caution = shape.caution * (200_000 / counts[depths == 0].sum()) ** 0.45 / np.sqrt(steps)
-    rates = np.where(depths == 0, 0.1, 0.15)
-    decays = np.minimum(rates * (np.where(depths == 0, 0.1, 0.04) + caution / np.sqrt(counts + EPSILON)), 0.5)
-    return Parameters(
-        histories, smoothing, Sums(automaton, automaton.operators), memory, np.sqrt(memory) / 2,
-        None if owners.all() else unit, block_of[automaton.shorter[entries]], depths,
-        rates * np.sqrt(np.prod(block)), decays, values, np.zeros(len(entries)),
-    )  # fmt: skip
+    for block in range(stop - 1, first - 1, -1):
+        depth = parameters.depths[block]
+        _look_ahead(parameters, bank, gradients, max(block - 2, 0))
+        _collect(sums[depth], gradients, block, bank.operators[block], work)
+        _move(parameters, block, sums[depth], pace, correction)
+        if depth:
+            add(sums[depth - 1], sums[depth], 1.0)
+        else:
+            _assemble(bank, parameters, block, stop, work)
+            stop = block
+        clear(sums[depth])
 
 
-def _depth_first(entries: Array, shorter: Array, depth_of: Array) -> Array:
-    """Sorts by the path from the root."""
-    paths, ancestors = [], entries
-    for depth in range(depth_of[entries].max(), -1, -1):
-        here = depth_of[ancestors] == depth
-        paths.append(np.where(here, ancestors, -1))
-        ancestors = np.where(here, shorter[ancestors], ancestors)
-    return entries[np.lexsort(paths)]
+@helper
+def _look_ahead(parameters: Parameters, bank: Bank, gradients: Gradients, block: int) -> None:
+    prefetch_all(parameters.values[block])
+    prefetch_all(bank.operators[block])
+    for thread in range(len(gradients.touched)):
+        prefetch_all(gradients.effects[thread, block])
+        if gradients.touched[thread, block]:
+            prefetch_all(gradients.operators[thread, block])
+
+
+@helper
+def _collect(out: Array, gradients: Gradients, block: int, operators: Array, work: Array) -> None:
+    """A gradient F with respect to the effect sum_a X_a X_a^H is 2 F X_a with respect to X_a."""
+    by_effect = work[1, 0]
+    clear(by_effect)
+    for thread in range(len(gradients.touched)):
+        add(by_effect, gradients.effects[thread, block], 1.0)
+        clear(gradients.effects[thread, block])
+        if gradients.touched[thread, block]:
+            add(out, gradients.operators[thread, block], 1.0)
+            gradients.touched[thread, block] = False
+    for a in range(len(operators)):
+        turn(work[0], operators[a])
+        multiply_packed(out[a], by_effect, work[0], True)  # (1 - i)(1 + i) = 2
+
+
+@helper
+def _move(parameters: Parameters, block: int, gradient: Array, pace: float, correction: float) -> None:
+    power = POWER_DECAY * parameters.powers[block] + (1 - POWER_DECAY) * dot(gradient, gradient)
+    parameters.powers[block] = power
+    values, direction = flat(parameters.values[block]), flat(gradient)
+    rate = values.dtype.type(pace * correction * parameters.rate / (np.sqrt(power) + EPSILON))
+    keep = values.dtype.type(1 - pace * parameters.decays[block])
+    for i in range(len(values)):
+        values[i] = keep * values[i] + rate * direction[i]

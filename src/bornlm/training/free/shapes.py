@@ -1,67 +1,75 @@
-"""What each `size` means for a corpus."""
+"""What each size means for a corpus. The constants were chosen on dev sets, for 2,000 to six million tokens."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-from numpy import ndarray as Array
-
-from bornlm.training.histories import Histories
+from bornlm.training.ngram import Budget
 from bornlm.training.settings import TrainingSettings
+from bornlm.training.split import SMALL, TrainingText
 
 WORDS = 500  # an alphabet of more symbols than this is one of words or subwords
+FEW_SYMBOLS = 12
+SHORT = 25_000  # from fewer tokens than this the memory can learn little, so the n-gram is trusted more
 
 
 class Shape(NamedTuple):
-    memory: int
-    rank: int
-    longest: int  # history
-    contexts: int  # at most
-    blocks: int  # at most, besides one for each symbol
-    least: int  # occurrences of a pair, for a block of its own
-    extra: float  # see `Smoothing`
-    caution: float  # how much faster a rare block decays
-    epochs: float  # for half a million tokens
+    ngram: Budget
+    memory: int = 8
+    rank: int = 2
+    blocks: int = 16_000  # at most, besides those of rare symbols
+    epochs: float = 4  # for half a million tokens
+    decay: float = 12  # how much faster a rare block shrinks towards its parent
+    heaviness: float = 2.25  # of the smoothing beside the memory, until the dev set has chosen one
 
 
-def choose_shape(settings: TrainingSettings, alphabet: int, tokens: int) -> Shape:
-    if alphabet <= WORDS:
-        # A small corpus gains from a richer step under stronger decay, and a large one from more contexts.
-        large = Shape(16, 4, 12, 30_000, 40_000, 0, 6.0, 35, 7)
-        if tokens > 300_000:
-            large = Shape(16, 2, 12, min(max(tokens // 20, 30_000), 50_000), 40_000, 0, 6.0, 16, 5)
-        shape = {
-            "small": Shape(8, 2, 1, alphabet + 1, 8_000, 0, 0.5, 8, 3),
-            "default": Shape(16, 2, 1, alphabet + 1, 16_000, 0, 0.5, 8, 4),
-            "large": large,
-        }[settings.size]
-    else:
-        shape = {
-            "small": Shape(8, 1, 1, 2_000, 8_000, 5, 0.5, 8, 2),
-            "default": Shape(8, 2, 2, 20_000, 16_000, 5, 0.5, 8, 2),
-            "large": Shape(8, 2, 6, 100_000, 60_000, 5, 2.0, 35, 12),
-        }[settings.size]
-    shape = shape._replace(memory=settings.memory or shape.memory, rank=settings.rank or shape.rank)
-    if settings.contexts is None:
-        return shape
-    longest = 0 if settings.contexts == 1 else max(shape.longest, 12 if settings.contexts > alphabet else 1)
-    return shape._replace(contexts=settings.contexts, longest=longest)
+_LARGE = {"rank": 4, "blocks": 30_000, "decay": 24}
+_FOR_SYMBOLS = {
+    "small": Shape(Budget(longest=5, contexts=1_000, tolerance=0.001), blocks=4_000),
+    "default": Shape(Budget(longest=10, contexts=120_000, tolerance=0.001)),
+    "large": Shape(Budget(longest=12, contexts=2_000_000, tolerance=0.0003), epochs=10, **_LARGE),
+}
+_FOR_WORDS = {
+    "small": Shape(Budget(longest=2, contexts=2_000, tolerance=0.001), blocks=2_000, epochs=3, heaviness=1.5),
+    "default": Shape(Budget(longest=5, contexts=30_000_000, tolerance=0.001), epochs=6, heaviness=1.5),
+    "large": Shape(Budget(longest=5, contexts=50_000_000, tolerance=0.0003), epochs=24, **_LARGE),
+}
 
 
-def choose_owners(histories: Histories, shape: Shape) -> Array:
-    """The entries that get a block: the most frequent, and after a history of several symbols only from 20 on."""
-    counts, lengths = histories.counts, histories.lengths[histories.automaton.entry_contexts()]
-    owners = (lengths > 0) & (counts >= np.where(lengths > 1, 20, shape.least))
-    if owners.sum() > shape.blocks:
-        owners &= counts > np.sort(counts[owners])[-shape.blocks - 1]
-    return owners | (lengths == 0)
+def choose_shape(settings: TrainingSettings, text: TrainingText) -> Shape:
+    shape = (_FOR_SYMBOLS if len(text.corpus.vocabulary) <= WORDS else _FOR_WORDS)[settings.size]
+    ngram, share = shape.ngram, min(1.0, text.spans.tokens / SHORT)
+    if settings.order is not None:
+        ngram = Budget(settings.order - 1, contexts=None, tolerance=None)
+    if settings.contexts is not None:
+        ngram = ngram._replace(contexts=settings.contexts, longest=0 if settings.contexts == 1 else ngram.longest)
+    return shape._replace(
+        ngram=ngram,
+        memory=settings.memory or shape.memory,
+        rank=settings.rank or shape.rank,
+        heaviness=shape.heaviness**share,
+        decay=shape.decay / share**0.3,
+    )
+
+
+def memory_first(settings: TrainingSettings, text: TrainingText) -> TrainingSettings | None:
+    """The settings of a rival with only the last symbol for a context, where that is cheap or likely to win.
+
+    Beside long contexts, the memory may never find a rule that they half explain, such as a parity. The rival has to.
+    """
+    alphabet = len(text.corpus.vocabulary)
+    if settings.memory == 1 or settings.order or settings.contexts or alphabet > WORDS:
+        return None
+    if text.whole.tokens > SMALL and alphabet > FEW_SYMBOLS:
+        return None
+    return replace(settings, order=2, memory=settings.memory or (8 if settings.size == "small" else 16))
 
 
 def usual_batch(tokens: int, blocks: int) -> int:
-    """40 steps an epoch, or more once a batch outweighs the optimiser's step, which costs about a token a block."""
-    return min(tokens // 40, max(2000, min(max(4 * blocks, tokens // 400), 16_000)))
+    """Large enough to outweigh the optimiser's step, which costs about a token a block, but for 80 steps an epoch."""
+    return min(tokens // 80, max(1000, min(2 * blocks, int(10 * tokens**0.5)), tokens // 2000))
 
 
 def epoch_count(shape: Shape, tokens: int, steps: int) -> int:
     """Fewer as the corpus grows, and never much under 100 steps in all."""
-    scaled = shape.epochs * np.clip((500_000 / tokens) ** (1 / 3), 0.5, 1.25)
+    scaled = shape.epochs * min((500_000 / tokens) ** 0.45, 1.25)
     return max(round(scaled), min(100 // steps, 50), 1)

@@ -6,49 +6,52 @@ from numpy import ndarray as Array
 from torch.nn.parallel import DistributedDataParallel
 
 from bornlm.compute import planes
-from bornlm.compute.threads import thread_count
 from bornlm.errors import BornlmError
-from bornlm.instrument import Instrument
+from bornlm.fitting.loop import State
 from bornlm.instrument.contexts import Lookups
 from bornlm.instrument.gradient import Batch
 from bornlm.instrument.recurrence import run_windows
-from bornlm.training.free.cpu_learner import CpuLearner
-from bornlm.training.free.operators import Operators
-from bornlm.training.free.parameters import EPSILON, SMOOTHING, Parameters
+from bornlm.training.batches import ranges
+from bornlm.training.free.backward import CountedText
+from bornlm.training.free.learner import FreeLearner, Structure
+from bornlm.training.free.operators import TorchOperators
+from bornlm.training.free.parameters import EPSILON, POWER_DECAY, Parameters
 from bornlm.training.processes import Processes
 
 
-class TorchLearner:
-    def __init__(self, parameters: Parameters, lanes: int, processes: Processes) -> None:
-        self._processes, self._operators = processes, Operators(parameters).to(processes.device)
-        self._shared = DistributedDataParallel(self._operators) if processes.size > 1 else self._operators
-        self._rates, self._decays, self._powers = map(
-            self._tensor, (parameters.rates, parameters.decays, parameters.powers)
-        )
+class TorchLearner(FreeLearner):
+    def __init__(
+        self, structure: Structure, parameters: Parameters, entries: Array, heaviness: float,
+        lanes: int, processes: Processes,
+    ) -> None:  # fmt: skip
+        super().__init__(structure, parameters, entries, heaviness)
+        self._processes, self._module = processes, TorchOperators(parameters, structure.memory).to(processes.device)
+        self._shared = DistributedDataParallel(self._module) if processes.size > 1 else self._module
+        self._decays, self._powers = self._tensor(parameters.decays), self._tensor(parameters.powers)
         # Each lane's state, real as in `planes.pack`. The last row, which lane -1 names, is the start state.
-        start = self._tensor(np.eye(parameters.memory, dtype=np.float32) / parameters.memory)
+        start = self._tensor(np.eye(structure.memory, dtype=np.float32) / structure.memory)
         self._carried = start.repeat(lanes + 1, 1, 1)
-        self._on_cpu = CpuLearner(parameters, 0, thread_count())  # holds the state in the kernels' layout
 
-    def state(self) -> dict[str, Array]:
-        return self._stored().state() | {"carried": planes.pad(self._carried[:-1].cpu().numpy())}
+    def state(self) -> State:
+        return super().state() | {"carried": planes.pad(self._carried[:-1].cpu().numpy())}
 
-    def restore(self, state: dict[str, Array]) -> None:
-        memory = self._operators.structure.memory
-        self._operators.blocks.detach().copy_(self._tensor(state["blocks"][..., :memory, :memory]))
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        memory = self.structure.memory
+        self._module.blocks.detach().copy_(self._tensor(state["blocks"][..., :memory, :memory]))
         self._powers = self._tensor(state["powers"])
         self._carried[:-1] = self._tensor(state["carried"][..., :memory, :memory])
 
-    def step(self, batch: Batch, count: int, pace: float) -> float:
-        parameters, processes, blocks = self._operators.structure, self._processes, self._operators.blocks
-        parameters.weigh_for(parameters.histories.visit(batch))
+    def _step(self, text: CountedText, batch: Batch, count: int, pace: float) -> float:
+        processes, blocks = self._processes, self._module.blocks
         # A process with no window of its own must still take part, so it runs one that counts for nothing.
         idle = not (mine := processes.share(batch)).any()
-        entries, slots, batch = parameters.histories.visit(Batch(*(column[[0] if idle else mine] for column in batch)))
-        operators = self._shared(
-            Lookups(parameters.sums.entry_contexts[entries], entries, parameters.sums.weights[entries])
-        )
+        batch = Batch(*(column[[0] if idle else mine] for column in batch))
         lengths = batch.stops - batch.starts
+        tokens = ranges(batch.starts, lengths)
+        entries, firsts, slots = np.unique(text.entries[tokens], return_index=True, return_inverse=True)
+        distinct = Lookups(text.contexts[tokens[firsts]], entries, text.automaton.weights[entries])
+        operators = self._shared(text.automaton, distinct, text.left_out[entries])
         carried = self._carried[self._tensor(batch.resumes)]
         logprobs, states = run_windows(operators, slots, lengths, (carried - 1j * carried.mT) * (0.5 + 0.5j))
         total = (logprobs * self._tensor(np.repeat(batch.weights * (not idle), lengths))).sum()
@@ -62,23 +65,17 @@ class TorchLearner:
             processes.gather_lanes(self._carried[:-1])
             assert blocks.grad is not None
             values, gradient = blocks.flatten(1), blocks.grad.flatten(1)
-            self._powers.lerp_(gradient.square().sum(1).double(), 1 - SMOOTHING)
-            rates = pace * np.sqrt(1 - SMOOTHING**count) * self._rates / (self._powers.sqrt() + EPSILON)
+            self._powers.lerp_(gradient.square().sum(1).double(), 1 - POWER_DECAY)
+            rates = pace * np.sqrt(1 - POWER_DECAY**count) * self.parameters.rate / (self._powers.sqrt() + EPSILON)
             values.mul_((1 - pace * self._decays).float()[:, None]).addcmul_(gradient, rates.float()[:, None])
         logprob, counts = processes.total(total.item(), count)
         if counts != count * processes.size:
             raise BornlmError("the processes resumed at different steps; each must be able to read the checkpoint")
         return logprob
 
-    def export(self) -> Instrument:
-        return self._stored().export()
-
-    def finish(self) -> tuple[Instrument, None]:
-        return self._stored().finish()
-
-    def _stored(self) -> CpuLearner:
-        self._operators.store().powers[...] = self._powers.cpu().numpy()
-        return self._on_cpu
+    def _store(self) -> None:
+        self._module.store_in(self.parameters)
+        self.parameters.powers[...] = self._powers.cpu().numpy()
 
     def _tensor(self, array: Array) -> torch.Tensor:
         return torch.tensor(array, device=self._processes.device)

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bornlm.compute.planes import padded
-from bornlm.text import Corpus
-from bornlm.training.batches import Spans, lane_count, spread, steps_per_epoch
+from bornlm.training.batches import lane_count, spread, steps_per_epoch
 from bornlm.training.capacity import check_fits
 from bornlm.training.learner import PreparedTraining
 from bornlm.training.paper import embedding, optimisers
@@ -14,12 +13,13 @@ from bornlm.training.paper.bigrams import Bigrams
 from bornlm.training.paper.learner import PaperLearner
 from bornlm.training.processes import Processes
 from bornlm.training.settings import TrainingSettings
+from bornlm.training.split import TrainingText
 
 SHAPES = {"small": (4, 4), "default": (8, 4), "large": (16, 8)}  # D and p
 
 
 def prepare(
-    corpus: Corpus, spans: Spans, settings: TrainingSettings, processes: Processes, random: np.random.Generator
+    text: TrainingText, settings: TrainingSettings, processes: Processes, random: np.random.Generator
 ) -> PreparedTraining:
     memory, count = settings.memory or SHAPES[settings.size][0], settings.unitaries or SHAPES[settings.size][1]
     learn_alpha = settings.alpha is None if settings.learn_alpha is None else settings.learn_alpha
@@ -27,7 +27,7 @@ def prepare(
         settings, memory=memory, unitaries=count, learn_alpha=learn_alpha,
         start=settings.start or "learned", optimiser=settings.optimiser or "adam",
     )  # fmt: skip
-    vocabulary = corpus.vocabulary
+    corpus, spans, vocabulary = text.corpus, text.spans, text.corpus.vocabulary
     words = len(vocabulary) - (not vocabulary.saw_unknown)
     shape = f"{count} unitaries of size DN = {memory} x {words:,} = {memory * words:,}"
     check_fits(settings, shape, lambda other: _bytes_needed(other, words), 'use `family="free"`, or `min_count`')
@@ -50,7 +50,8 @@ def prepare(
     learner = PaperLearner(
         bigrams, alpha, memory, settings.start == "learned", rules, lane_count(spans.tokens, steps), random
     )
-    return PreparedTraining(learner, settings, spans, steps, settings.epochs or max(2, min(80 // steps, 40)), summary)
+    epochs = settings.epochs or max(2, min(80 // steps, 40))
+    return PreparedTraining(learner, learner.evaluate, learner.finish, settings, spans, steps, epochs, summary)
 
 
 def _bytes_needed(settings: TrainingSettings, words: int) -> float:

@@ -12,6 +12,7 @@ from bornlm.fitting.loop import State
 from bornlm.instrument import Instrument
 from bornlm.instrument.gradient import Batch, Sweep
 from bornlm.training.batches import WINDOW
+from bornlm.training.learner import Perplexity
 from bornlm.training.paper.bigrams import Bigrams
 
 Rule = Callable[[State, Stack, Factor, int, float], None]
@@ -62,8 +63,8 @@ class PaperLearner:
                     rule(state, stack, factor, count, pace)
         return logprob
 
-    def export(self) -> Instrument:
-        return self._bigrams.instrument(self._kraus(Stack(self._unitaries())))
+    def evaluate(self, perplexity: Perplexity) -> float:
+        return perplexity(self._bigrams.instrument(self._kraus(Stack(self._unitaries()))))
 
     def finish(self) -> tuple[Instrument, Unitaries]:
         vectors, phases, alpha = (self._state[name] for name in _PARAMETERS)
