@@ -14,7 +14,7 @@ from pathlib import Path
 from common import Data, parser, print_table, read_data, timed
 
 import bornlm
-from bornlm.inference import Conditioner
+from bornlm.inference.conditioning import Conditioner
 
 PATTERNS = [".* s t ɹ .*", ".* ɪ ŋ", "k ə n . . t . l ɪ .* ʃ ə n"]
 RARE = "s p l .* ʃ ə n"

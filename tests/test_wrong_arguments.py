@@ -42,6 +42,38 @@ def speech_calls():
     ]
 
 
+def decoder_calls():
+    model, tokens, frames = Literal().model(), ["<pad>", "|", "a", "b"], np.zeros((2, 4))
+    decoder, lookalike, references = speech.Decoder(model, tokens), speech.build_ctcdecoder(tokens, model), {"u": "a"}
+    utterances = {"u": frames}
+
+    def make(**keywords):
+        return lambda *values: speech.Decoder(model, tokens, **dict(zip(keywords, values, strict=True))).decode(frames)
+
+    settings = {"weight": 1, "bonus": 1, "beam": 5, "margin": 5, "hotword_bonus": 1, "frame_seconds": 1}
+    settings |= {"lexicon": ["a"], "blank": 0, "separator": "|"}
+    return [
+        (speech.Decoder, model, tokens),
+        (make(**settings), *settings.values()),
+        (lambda a, b, c, d: decoder.nbest(a, b, hotwords=c, pattern=d), frames, 2, ["a"], "a"),
+        (decoder.decode_batch, [frames], [2]),
+        (decoder.nbest_lists, utterances, 1),
+        (decoder.with_weights, 1, 1),
+        (decoder.greedy, frames),
+        (decoder.stream().feed, frames),
+        (
+            lambda a, b, c, d: speech.tune_decoder(a, b, c, measure=d),
+            decoder,
+            utterances,
+            references,
+            speech.ErrorMeasure(),
+        ),
+        (speech.decoding_report, decoder, utterances, decoder.nbest_lists(utterances, 1), references),
+        (lambda *values: speech.build_ctcdecoder(*values).decode(frames), tokens, model, ["a"], 1, 1, -1, True),
+        (lookalike.decode_beams, frames, 5, -5, -5, False, ["a"], 1, ("a",)),
+    ]
+
+
 def rewrite_calls():
     calls = [(rewrite.generate, "simple"), (rewrite.split, [("a", "b")], 1, 0), remade(rewrite.Preparation())]
     for family in ("routed", "paper"):
@@ -92,7 +124,9 @@ def appendix_calls():
 
 
 @pytest.mark.filterwarnings("ignore::bornlm.BornlmWarning")
-@pytest.mark.parametrize("calls", [speech_calls, rewrite_calls, view_calls, circuit_calls, appendix_calls])
+@pytest.mark.parametrize(
+    "calls", [speech_calls, decoder_calls, rewrite_calls, view_calls, circuit_calls, appendix_calls]
+)
 def test_a_wrong_argument_raises_only_bornlm_error(calls):
     failures = []
     for call, *arguments in calls():

@@ -11,7 +11,8 @@ from pattern_oracles import Rerouted
 from scipy.stats import chisquare
 
 from bornlm import BornlmError
-from bornlm.inference import Conditioner, sweeps
+from bornlm.inference import sweeps
+from bornlm.inference.conditioning import Conditioner
 from bornlm.queries import statistics
 
 SINGLE = 1e-5  # models hold their operators in single precision

@@ -18,7 +18,9 @@ from bornlm.errors import BornlmError, BornlmWarning
 COMMANDS = {
     "train": "train",
     "eval": "evaluate",
-    **{name: name for name in ("score", "sample", "prob", "best", "fill", "stats", "rescore", "inspect", "circuit")},
+    **{name: name for name in ("score", "sample", "prob", "best", "fill", "stats", "decode", "rescore")},
+    "inspect": "inspect",
+    "circuit": "circuit",
     "export": "export",
     "match": "match",
     "plot": "plot",

@@ -1,8 +1,6 @@
 """`bornlm rescore`"""
 
 import json
-import sys
-from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -12,9 +10,10 @@ from typer import Argument, Option
 from bornlm.cli.flags import flags_for
 from bornlm.cli.mixing import Mix, MixDev, NgramPath, NgramSpace, NgramUnit, load_mixed
 from bornlm.cli.options import Json, ModelPath
-from bornlm.cli.output import note, print_lines, print_summary
+from bornlm.cli.output import note
+from bornlm.cli.transcripts import dev_rates, note_unused_references, print_report, print_transcripts
 from bornlm.errors import BornlmError
-from bornlm.text import Layout, source_name
+from bornlm.text import Layout
 
 if TYPE_CHECKING:
     from bornlm.speech import NBest
@@ -87,24 +86,19 @@ def rescore(
         scored = speech.score_lists(model, dev_lists)
         weight, penalty = speech.tune(scored, dev_truths, weight=weight, penalty=penalty, measure=measure)
         note(f"tuned --weight {weight:g} --penalty {penalty:g}")
-        report = asdict(speech.error_report(scored, dev_truths, weight, penalty, measure))
-        summary |= {f"dev_{name}": value for name, value in report.items() if name.startswith("error_rate")}
+        summary |= dev_rates(speech.error_report(scored, dev_truths, weight, penalty, measure))
     weight, penalty = weight or 0.0, penalty or 0.0
     scored = speech.score_lists(model, lists)
     best = lists.transcripts(scored.choose(weight, penalty))
     if references:
         summary |= asdict(speech.error_report(scored, truths, weight, penalty, measure))
-        if unused := sorted(truths.keys() - {*lists.utterances, *(dev_lists.utterances if dev_lists else ())}):
-            where = source_name(references)
-            note(f"bornlm: {len(unused):,} of {where}, such as {unused[0]}, have no hypotheses and are not counted")
+        note_unused_references(truths, [*lists.utterances, *(dev_lists.utterances if dev_lists else ())], references)
 
     if as_json:
         print(json.dumps({"weight": weight, "penalty": penalty, **summary, "best": best}, ensure_ascii=False))
         return
-    print_lines([f"{utterance} {text}" if text else utterance for utterance, text in best.items()])
-    if summary:
-        with redirect_stdout(sys.stderr):
-            print_summary(summary, as_json=False)
+    print_transcripts(best)
+    print_report(summary)
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -2,8 +2,6 @@
 
 `operators` and `sum_graph` prepare a model once. `product` pairs it with an acceptor, and `solver` finds the backward
 sums, which are called environments. `conditioning` does all that in turn. `forward` and `prefixes` read the result.
+
+Where that is too slow, a beam search is built from `beam`, `beam_tree` and `beam_histories`.
 """
-
-from bornlm.inference.conditioning import ConditionedModel, Conditioner
-
-__all__ = ["ConditionedModel", "Conditioner"]

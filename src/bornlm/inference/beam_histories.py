@@ -6,7 +6,7 @@ hypotheses are dropped before they need one, so it is made when the history is f
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy import ndarray as Array
@@ -32,6 +32,8 @@ FULL = -1  # what `extend` returns when `tidied` has to make room
 LEAST_PROBABILITY = 1e-300  # an impossible symbol gets this, so that scores can be weighted and subtracted
 _NO_STATE = -1
 
+Item = TypeVar("Item")
+
 
 class Term(NamedTuple):
     """One model in a sum of models: it adds shares[w] * P(symbols[w] | history) to the probability of symbol w."""
@@ -41,14 +43,15 @@ class Term(NamedTuple):
     shares: Array
 
 
-class Histories(NamedTuple):
-    """One thread's histories. The last three fields have an item for each model."""
+class BeamHistories(NamedTuple):
+    """One thread's histories. The last three fields are pairs even for one model, so a kernel is compiled once."""
 
     tree: Tree  # its labels are symbols
     children: KeyTable
     logprobs: Array  # of each history's last symbol
     slots: Array  # where each history's state is in the pools, if it has been made
     slots_used: Array  # (1)
+    models: int  # 1, or 2 for a mixture
     terms: tuple[Term, ...]
     pools: tuple[States, ...]
     works: tuple[Array, ...]
@@ -60,18 +63,19 @@ def single_term(model: InstrumentArrays) -> tuple[Term]:
     return (Term(model, np.arange(symbols, dtype=np.int32), np.ones(symbols)),)
 
 
-def new_histories(terms: Sequence[Term], capacity: int = 1 << 14, states: int = 1 << 11) -> Histories:
-    """With only START. The sizes are those to begin with."""
+def new_histories(terms: Sequence[Term], capacity: int = 1 << 14, states: int = 1 << 11) -> BeamHistories:
+    """For one or two terms, with only START. The sizes are those to begin with."""
     pools = tuple(new_states(term.model, states) for term in terms)
     works = tuple(new_work(term.model) for term in terms)
     for term, pool, work in zip(terms, pools, works, strict=True):
         _begin(term.model, pool, work)
     logprobs, slots, used = np.zeros(capacity), np.zeros(capacity, np.int32), np.ones(1, np.int64)
-    return Histories(new_tree(capacity), new_key_table(capacity), logprobs, slots, used, tuple(terms), pools, works)
+    tree, children = new_tree(capacity), new_key_table(capacity)
+    return BeamHistories(tree, children, logprobs, slots, used, len(terms), _pair(terms), _pair(pools), _pair(works))
 
 
 @helper
-def extend(histories: Histories, history: int, symbol: int) -> int:
+def extend(histories: BeamHistories, history: int, symbol: int) -> int:
     """The history that has one more symbol, or FULL. Nothing may follow the end symbol.
 
     This holds a copy of the model's whole step, so a kernel compiles sooner if it has only one call of it.
@@ -85,7 +89,7 @@ def extend(histories: Histories, history: int, symbol: int) -> int:
         slots[history] = histories.slots_used[0]
         histories.slots_used[0] += 1
     if is_new or needs_state:
-        for i in range(len(histories.terms)):
+        for i in range(histories.models):
             term, pool = histories.terms[i], histories.pools[i]
             if needs_state:
                 before, last = slots[tree.parents[history]], term.symbols[tree.labels[history]]
@@ -97,8 +101,8 @@ def extend(histories: Histories, history: int, symbol: int) -> int:
 
 
 def tidied(
-    histories: Histories, live: Array, *, grow: bool = False, keep_ancestors: bool = False
-) -> tuple[Histories, Array]:
+    histories: BeamHistories, live: Array, *, grow: bool = False, keep_ancestors: bool = False
+) -> tuple[BeamHistories, Array]:
     """Histories with room, to use in place of these, and the new numbers of those in `live`.
 
     START stays, and so do the `live` histories and their parents. Earlier ancestors stay only if asked for, so that
@@ -108,7 +112,8 @@ def tidied(
     usable = np.unique(np.concatenate([[START], live, tree.parents[live]]))
     usable = usable[usable != NO_PARENT]
     with_state = usable[slots[usable] != _NO_STATE]
-    for pool in histories.pools:
+    pools = histories.pools[: histories.models]
+    for pool in pools:
         for column in pool:
             column[: len(with_state)] = column[slots[with_state]]
     slots[:] = _NO_STATE
@@ -118,10 +123,14 @@ def tidied(
     if grow or 2 * len(kept) > len(slots):
         tree, logprobs, children = doubled_tree(tree), doubled(histories.logprobs), new_key_table(2 * len(slots))
         histories = histories._replace(tree=tree, children=children, logprobs=logprobs, slots=doubled(slots))
-    if grow or 2 * len(with_state) > len(histories.pools[0].contexts):
-        histories = histories._replace(pools=tuple(map(_doubled_pool, histories.terms, histories.pools)))
+    if grow or 2 * len(with_state) > len(pools[0].contexts):
+        histories = histories._replace(pools=_pair(list(map(_doubled_pool, histories.terms, pools))))
     index_children(histories.tree, histories.children)
     return histories, renumbered[live]
+
+
+def _pair(items: Sequence[Item]) -> tuple[Item, Item]:
+    return items[0], items[-1]
 
 
 def _doubled_pool(term: Term, pool: States) -> States:
@@ -132,7 +141,7 @@ def _doubled_pool(term: Term, pool: States) -> States:
 
 
 @kernel
-def extend_once(histories: Histories, history: int, symbol: int) -> int:
+def extend_once(histories: BeamHistories, history: int, symbol: int) -> int:
     """`extend`, for Python to call."""
     return extend(histories, history, symbol)
 

@@ -26,7 +26,7 @@ from bornlm.text.vocabulary import choose_unit
 
 if TYPE_CHECKING:  # otherwise imported by the first query, so that scoring starts without it
     from bornlm.acceptors.regex import Classes, Pattern
-    from bornlm.inference import ConditionedModel, Conditioner
+    from bornlm.inference.conditioning import ConditionedModel, Conditioner
     from bornlm.queries import Counts, Fillings, Lengths, Match
 
 # Lines, or lists of symbols, or what `read_corpus` gives.
@@ -217,7 +217,7 @@ class LanguageModel:
 
     @cached_property
     def _conditioner(self) -> "Conditioner":
-        from bornlm.inference import Conditioner
+        from bornlm.inference.conditioning import Conditioner
 
         return Conditioner(self.instrument, self.vocabulary)
 

@@ -4,14 +4,11 @@ from collections.abc import Iterable
 from unicodedata import normalize
 
 from bornlm.errors import BornlmError, as_list, check_type, quote
+from bornlm.speech.decoding.tokens import SEPARATORS, WORD_START, is_marker
 from bornlm.text import Vocabulary
 from bornlm.text.vocabulary import split_symbols
 
 USUAL_SEPARATOR = "|"
-WORD_START = "▁"  # as SentencePiece marks it
-
-# What acoustic models put between words. These serve only to recognise a mistake.
-_SEPARATORS = frozenset({" ", "|", WORD_START, "_", "<space>", "[space]", "<sp>", "sil", "<sil>"})
 _FEW_LETTERS = 2  # a list with fewer letters than this says nothing about its kind
 
 
@@ -39,7 +36,7 @@ class TokenSpeller:
         """The token's symbols by name, with " " for a break between words."""
         if token == self._separator:
             return [" "]
-        if self._vocabulary.unit == "token" or _is_marker(token):
+        if self._vocabulary.unit == "token" or is_marker(token):
             return [normalize("NFC", token)]
         if self._separator is not None:
             token = token.replace(self._separator, " ")
@@ -64,7 +61,7 @@ class TokenSpeller:
         A lexicon in lower case is left alone, since that is the usual form of its words in any text.
         """
         unused = {symbol.lower(): symbol for symbol in self._ids if symbol not in self._symbols}
-        cased = sorted(name for name in self._symbols if name.lower() != name.upper() and not _is_marker(name))
+        cased = sorted(name for name in self._symbols if name.lower() != name.upper() and not is_marker(name))
         clashing = [name for name in cased if name.lower() in unused]
         if self._vocabulary.unit == "token":
             clashing = [name for name in clashing if not (name.islower() and name in self._ids)]
@@ -83,7 +80,7 @@ class TokenSpeller:
             return
         # An underscore at either end of the list is the blank.
         blanks = {"_"} & {self._tokens[0], self._tokens[-1]}
-        likely = [token for token in self._unknown_tokens() if token.lower() in _SEPARATORS - blanks]
+        likely = [token for token in self._unknown_tokens() if token.lower() in set(SEPARATORS) - blanks]
         if likely or is_given or self.space is not None:
             remedy = f"`separator={likely[0]!r}`" if likely else "the token between words as `separator`"
             raise BornlmError(
@@ -100,7 +97,7 @@ class TokenSpeller:
                         f"rewrite `tokens` so that {WORD_START} marks where one starts"
                     )
             return
-        letters = {name for name in self._symbols if not _is_marker(name)}
+        letters = {name for name in self._symbols if not is_marker(name)}
         if len(letters) >= _FEW_LETTERS and all(len(name) == 1 for name in letters):
             words = [symbol for symbol in self._ids if len(symbol) > 1 and letters.issuperset(symbol)]
             if 2 * len(words) > len(self._ids):
@@ -110,7 +107,7 @@ class TokenSpeller:
                 )
 
     def _check_known(self) -> None:
-        unknown = [token for token in self._unknown_tokens() if not _is_marker(token)]
+        unknown = [token for token in self._unknown_tokens() if not is_marker(token)]
         if len(unknown) > max(1, len(self._tokens) / 2):
             raise BornlmError(
                 f"{len(unknown):,} of {len(self._tokens):,} tokens are unknown to the model, such as "
@@ -128,8 +125,3 @@ def _checked(tokens: Iterable[str], separator: str | None) -> list[str]:
     for token in listed:
         check_type("each of `tokens`", token, str, "a str")
     return listed
-
-
-def _is_marker(token: str) -> bool:
-    """Blanks and the like, such as "<pad>" and "[UNK]". A model is not expected to know them."""
-    return len(token) > 2 and token[0] + token[-1] in ("<>", "[]")

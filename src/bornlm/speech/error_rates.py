@@ -91,13 +91,18 @@ def error_report(
     penalty: float = 0.0,
     measure: ErrorMeasure = WORDS,
 ) -> ErrorReport:
-    """As in jiwer, if every reference is empty then a rate is the number of insertions."""
+    """Before is each utterance's least cost, and after is its best with this weight and penalty."""
     check_measurable(scored, measure)
-    jiwer, lists = require("jiwer", "speech"), scored.lists
+    return compare_choices(scored.lists, references, scored.choose(0.0), scored.choose(weight, penalty), measure)
+
+
+def compare_choices(
+    lists: NBest, references: Mapping[str, str], before: Array, after: Array, measure: ErrorMeasure
+) -> ErrorReport:
+    """Of two rows for each utterance. As in jiwer, if every reference is empty, a rate is the number of insertions."""
+    jiwer = require("jiwer", "speech")
     truths, errors = measure.references(lists, references), measure.errors(lists, references)
-    chosen = scored.choose(weight, penalty)
-    after = jiwer.process_words(truths, [measure.split(lists.texts[row]) for row in chosen.tolist()], list, list)
-    symbols = sum(map(len, truths))
-    before, oracle = errors[scored.choose(0.0)].sum(), np.minimum.reduceat(errors, lists.offsets[:-1]).sum()
-    rates = float(before / max(symbols, 1)), float(after.wer), float(oracle / max(symbols, 1))
-    return ErrorReport(*rates, after.substitutions, after.deletions, after.insertions, symbols, len(truths))
+    edits = jiwer.process_words(truths, [measure.split(lists.texts[row]) for row in after.tolist()], list, list)
+    symbols, oracle = sum(map(len, truths)), np.minimum.reduceat(errors, lists.offsets[:-1]).sum()
+    rates = float(errors[before].sum() / max(symbols, 1)), float(edits.wer), float(oracle / max(symbols, 1))
+    return ErrorReport(*rates, edits.substitutions, edits.deletions, edits.insertions, symbols, len(truths))
