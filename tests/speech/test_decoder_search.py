@@ -128,6 +128,12 @@ def test_phones():
     assert_same(decoded(model, tokens, emissions, {"pattern": "AA B*"}), matching)
 
 
+def test_a_model_of_segments():
+    tokens, model = ["<pad>", "|", "tʰ", "t", "aː"], model_of([" ", "aː", "t", "tʰ"], "segment")
+    emissions = random_emissions(4, 5, 13)
+    assert_same(decoded(model, tokens, emissions), scores(model, acoustic_scores(emissions, tokens), WEIGHT, BONUS))
+
+
 def test_tokens_that_mark_no_words():
     tokens, emissions = ["<pad>", "a", "b"], random_emissions(5, 3, 8)
     acoustic, characters, words = acoustic_scores(emissions, tokens), model_of("ab", "char"), model_of(WORDS)

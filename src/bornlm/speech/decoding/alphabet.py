@@ -15,6 +15,7 @@ from numpy import ndarray as Array
 from bornlm.errors import BornlmError, quote
 from bornlm.speech.decoding.tokens import AcousticTokens, is_marker, piece_texts, separator_among
 from bornlm.text import END, Vocabulary
+from bornlm.text.vocabulary import split_symbols
 
 # The first four letters are not written. They are a break between words; one that no token marks, and so may not be
 # there; the joint between two of the model's word pieces; and the end of the text.
@@ -55,7 +56,8 @@ class Alphabet:
         self._token_case = str.lower if self._guesses_case else self.model_case or str
         self.token_texts = list(map(self._token_case, tokens.texts))
         self.has_breaks = " " in "".join(tokens.texts)
-        self._space = self.ids.get(separator_among(self.ids) or "", NO_SYMBOL)
+        separator = separator_among(vocabulary.symbols)
+        self._space = NO_SYMBOL if separator is None else vocabulary.symbols.index(separator) + 1
         self.kind = self._find_kind()
         self.has_words = self.has_breaks or self.kind not in (Kind.LETTERS, Kind.NONE)  # else a text is one run
         characters = chain(_UNWRITTEN, *self.token_texts)
@@ -83,8 +85,8 @@ class Alphabet:
     def symbols_of(self, words: Sequence[str]) -> list[int]:
         """Of a text that another will follow."""
         if self.kind == Kind.LETTERS:
-            characters = "".join(word + " " * (self._space != NO_SYMBOL) for word in words)
-            return [self._space if each == " " else self.symbol_of(each) for each in characters]
+            symbols = self._letter_symbols("".join(word + " " for word in words))
+            return [symbol for symbol in symbols if symbol != NO_SYMBOL]
         if words and self.kind in (Kind.SAME_PIECES, Kind.OTHER_PIECES):
             raise BornlmError("a model of word pieces cannot go on from an earlier text; leave out `lm_start_state`")
         return [] if self.kind == Kind.NONE else list(map(self.symbol_of, words))
@@ -109,13 +111,13 @@ class Alphabet:
         if not self.vocabulary.symbols:
             return Kind.NONE
         plain = [symbol for symbol, index in self.ids.items() if index != self._space]
-        separator = separator_among(self.vocabulary.symbols)
-        if self.vocabulary.unit == "char" or (separator and all(len(s) == 1 or s == separator for s in plain)):
-            self._space = NO_SYMBOL if separator is None else self.vocabulary.symbols.index(separator) + 1
+        if self.vocabulary.unit != "token" or (self._space != NO_SYMBOL and all(len(name) == 1 for name in plain)):
             return Kind.LETTERS
         shared = set(plain) & {*self.tokens.names, *map(self._token_case, self.tokens.names)}
         are_tokens = 2 * len(shared) > len(plain)
-        if (texts := piece_texts(plain)) and 5 * sum(map(str.__ne__, map(str.strip, texts), plain)) >= len(plain) / 2:
+        texts = piece_texts(plain) or plain
+        marked = sum(text.strip() != name for text, name in zip(texts, plain, strict=True))
+        if marked > len(plain) / 10:  # fewer are only odd words
             if self.tokens.are_pieces and are_tokens:
                 return Kind.SAME_PIECES
             if max(map(len, self.token_texts)) == 1 and not any(text.endswith(" ") for text in texts):
@@ -134,8 +136,8 @@ class Alphabet:
             return []
         if self.kind == Kind.LETTERS:
             cases = dict.fromkeys([text, text.title(), text.upper()] if self._guesses_case else [text])
-            known = [case for case in cases if self.ids.keys() >= set(case) - {" "}] or [text]
-            return [(case, [self._space if each == " " else self.symbol_of(each) for each in case]) for case in known]
+            spellings = [(case, self._letter_symbols(case)) for case in cases]
+            return [each for each in spellings if self.vocabulary.unknown not in each[1]] or spellings[:1]
         if self.kind in (Kind.SAME_PIECES, Kind.PHONES):
             symbol = self.symbol_of(name)
             if self.kind == Kind.PHONES and text == " ":
@@ -148,6 +150,14 @@ class Alphabet:
         if self.kind != Kind.NONE and not self.has_breaks:
             texts.append(_GAP_MARK + text)
         return [(each, [NO_SYMBOL] * len(each)) for each in texts]
+
+    def _letter_symbols(self, text: str) -> list[int]:
+        """For each character, the symbol that starts there."""
+        symbols = []
+        for name in split_symbols(text, "segment" if self.vocabulary.unit == "segment" else "char"):
+            symbol = self._space if name == " " else self.ids.get(name, self.vocabulary.unknown)
+            symbols += [symbol] + [NO_SYMBOL] * (len(name) - 1)
+        return symbols
 
     def _check_known(self) -> None:
         scored = self.spellings.symbols[self.spellings.symbols > END]
