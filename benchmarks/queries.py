@@ -82,11 +82,10 @@ def speeds(path: Path, _: Data) -> None:
 def growth(path: Path, _: Data) -> None:
     model, rows = bornlm.load(path), []
     condition = Conditioner(model.instrument, model.vocabulary)
-    condition(condition.anything)
     for name, family in FAMILIES.items():
         for states in (16, 48, 200):
             pattern = model.compile(family(states))
-            result, seconds = timed(partial(condition, pattern.acceptor))
+            result, seconds = timed(partial(condition, pattern.acceptor.arc_table))
             triples = int((result.graph.edges.slots >= 0).sum())
             rows.append(
                 [name, len(pattern.acceptor), f"{triples:,}", f"{seconds:.2f}", f"{seconds / triples * 1e6:.1f}"]

@@ -17,6 +17,10 @@ class BornlmError(ValueError):
     """A problem that the user can fix. The message is one line: what was wrong, where, and what to do."""
 
 
+class TooLargeError(BornlmError):
+    """A computation was refused, because of the time or the memory that it would take."""
+
+
 class BornlmWarning(UserWarning):
     """A result is valid, but is less than what was asked for."""
 

@@ -90,14 +90,13 @@ def test_a_graph_grows_with_the_entries_and_not_with_contexts_times_symbols():
     model = Rerouted(2, 200, 300, keep=1).model()
     condition, entries = Conditioner(model.instrument, model.vocabulary), len(model.instrument.automaton.symbols)
     assert len(condition(condition.anything).graph.edges.sources) < 2 * entries < 200 * 300
-    assert len(condition(model.compile("w1 w2 w3").acceptor).graph) < 20
+    assert len(condition(model.compile("w1 w2 w3").acceptor.arc_table).graph) < 20
 
 
 def test_pairs_are_counted_among_the_commonest_symbols_or_those_asked_for(monkeypatch):
     model = wide(0.6).model(False)
     everything = model.expected_counts()
     monkeypatch.setattr(statistics, "PAIRED", 3)
-    monkeypatch.setattr(statistics, "BLOCK", 500)
     commonest = [symbol for symbol, _ in Counter(everything.symbols).most_common(3)]
     for among, symbols in [(None, commonest), (["w9", "w2", "w9"], ["w2", "w9"]), ("w5 w1", ["w1", "w5"]), ([], [])]:
         counts = model.expected_counts(among=among)

@@ -213,7 +213,7 @@ def test_work_past_the_limits_is_refused(monkeypatch):
     with pytest.raises(BornlmError, match="100 matrix products"):
         Literal().model().probability(".{50}")
     monkeypatch.setattr(product, "MAX_BYTES", 10_000)
-    with pytest.raises(BornlmError, match="GiB; shorten"):
+    with pytest.raises(BornlmError, match=r"GiB; allow.*size=.small"):
         Factored().model().probability(".{50}")
     monkeypatch.setattr(operators, "MAX_BYTES", 1000)
     with pytest.raises(BornlmError, match="too large for exact queries"):

@@ -3,27 +3,14 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
-from graphlib import TopologicalSorter
-from math import inf
-from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components, dijkstra
 
-from bornlm.text import Vocabulary
+from bornlm.acceptors.arcs import END_COLUMN, ArcTable, Columns
+from bornlm.text import END, Vocabulary
 
 DEAD = -1
-RING_LOOPS = 4
-
-
-class Component(NamedTuple):
-    """States that all lead to each other, those nearest to acceptance first."""
-
-    states: Array
-    cyclic: bool
-    parts: tuple["Component", ...] = ()  # if it is a long ring of loops: what is left when the ring is cut
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,32 +48,16 @@ class Acceptor:
         return self.accepting & stays.all(axis=1)
 
     @cached_property
-    def components(self) -> list[Component]:
-        """The strongly connected components, each after all that it leads to."""
-        sources, columns = np.nonzero(self.table != DEAD)
-        targets = self.table[sources, columns]
-        ends = np.array([targets, sources], np.int32)  # before scipy 1.15, dijkstra takes only 32-bit indices
-        incoming = csr_array((np.ones(len(sources)), tuple(ends)), shape=(len(self), len(self)))
-        distances = dijkstra(incoming, indices=np.flatnonzero(self.accepting), unweighted=True, min_only=True)
-        components = _components(sources, targets, distances)
-        labels, spans = np.zeros(len(self), np.int64), np.zeros(len(self))
-        for label, (states, _, _) in enumerate(components):
-            labels[states], spans[states] = label, np.ptp(distances[states])
-        short = (labels[sources] != labels[targets]) | (distances[targets] - distances[sources] <= spans[sources] / 2)
-        parts = defaultdict(list)
-        for part in _components(sources[short], targets[short], distances):
-            parts[labels[part.states[0]]].append(part)
-        rings = {label: found for label, found in parts.items() if sum(part.cyclic for part in found) >= RING_LOOPS}
-        return [whole._replace(parts=tuple(rings.get(label, ()))) for label, whole in enumerate(components)]
+    def arc_table(self) -> ArcTable:
+        of_symbol, table = self.column_of + 1, np.column_stack([np.where(self.accepting, len(self), DEAD), self.table])
+        of_symbol[END] = END_COLUMN
+        sources, columns = np.nonzero(table != DEAD)
+        arcs, universal = (columns, table[sources, columns], np.zeros(len(sources))), np.flatnonzero(self.universal)
+        return ArcTable.of(len(self) + 1, sources, arcs, Columns.of(of_symbol), int(np.append(universal, -1)[0]))
 
     def count_matches(self) -> float:
         """How many sequences a minimal automaton accepts, exactly while that is below 2^53."""
-        if any(component.cyclic for component in self.components):
-            return inf
-        counts, widths = np.zeros(len(self) + 1), np.bincount(self.column_of)
-        for (state,), _, _ in self.components:
-            counts[state] = min(self.accepting[state] + widths @ counts[self.table[state]], 2.0**53)
-        return counts[0] if counts[0] < 2.0**53 else inf
+        return self.arc_table.count_paths()
 
     @property
     def _usable_columns(self) -> Array:
@@ -108,17 +79,6 @@ def anything(vocabulary: Vocabulary) -> Acceptor:
     usable, column_of = usable_ids(vocabulary), np.zeros(len(vocabulary), np.int64)
     column_of[usable] = 1
     return Acceptor(np.array([[DEAD, 0]], np.int32), np.array([True]), column_of, usable)
-
-
-def _components(sources: Array, targets: Array, distances: Array) -> list[Component]:
-    edges = csr_array((np.ones(len(sources)), (sources, targets)), shape=(len(distances), len(distances)))
-    count, labels = connected_components(edges, connection="strong")
-    follows: dict[int, set[int]] = {label: set() for label in range(count)}
-    for source, target in zip(labels[sources].tolist(), labels[targets].tolist(), strict=True):
-        follows[source].add(target)
-    members = np.split(np.lexsort((distances, labels)), np.cumsum(np.bincount(labels))[:-1])
-    order = TopologicalSorter({label: later - {label} for label, later in follows.items()}).static_order()
-    return [Component(members[label], label in follows[label]) for label in order]
 
 
 def _equivalent_states(table: Array, accepting: Array) -> Array:

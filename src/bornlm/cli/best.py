@@ -6,7 +6,7 @@ from typer import Option
 
 import bornlm
 from bornlm.cli.options import ModelPath, with_layout
-from bornlm.cli.queries import Budget, ClassFile, Invert, PatternText, compiled, print_matches
+from bornlm.cli.queries import Budget, ClassFile, Invert, PatternText, compiled, names_training_flags, print_matches
 from bornlm.cli.word_lists import Exclude, read_word_lists
 from bornlm.cli.workbooks import with_xlsx
 from bornlm.text import Layout
@@ -14,6 +14,7 @@ from bornlm.text import Layout
 
 @with_layout()
 @with_xlsx
+@names_training_flags
 def best(
     model_path: ModelPath,
     pattern: PatternText,

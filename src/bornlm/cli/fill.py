@@ -8,12 +8,13 @@ from typer import Argument, Option
 import bornlm
 from bornlm.cli.options import Json, ModelPath
 from bornlm.cli.output import note, print_columns, print_header
-from bornlm.cli.queries import Budget, ClassFile, print_matches, significant
+from bornlm.cli.queries import Budget, ClassFile, names_training_flags, print_matches, significant
 from bornlm.cli.workbooks import with_xlsx
 from bornlm.errors import whole_number
 
 
 @with_xlsx
+@names_training_flags
 def fill(
     model_path: ModelPath,
     sequence: Annotated[

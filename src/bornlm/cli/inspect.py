@@ -10,7 +10,7 @@ from typer import Option
 
 from bornlm.cli.options import Json, ModelPath
 from bornlm.cli.output import print_lines
-from bornlm.errors import visible
+from bornlm.errors import TooLargeError, visible
 
 LISTED = 100  # items of a list
 
@@ -36,7 +36,11 @@ def inspect(
     print_lines([*_lines(report), *_lines({} if error is None else {"constraint_error": f"{error:.1e}"})])
     if not no_spectrum and isinstance(model, LanguageModel):
         sys.stdout.flush()
-        print_lines([*_lines({"memory_lasts": _duration(*views.memory_spectrum(model))})])
+        try:
+            lasts = _duration(*views.memory_spectrum(model))
+        except TooLargeError:
+            lasts = "not measured, because the model is too large for a spectrum"
+        print_lines([*_lines({"memory_lasts": lasts})])
 
 
 def _duration(largest: float, second: float, length: float, converged: bool) -> str:

@@ -6,9 +6,10 @@ from math import exp
 import bornlm
 from bornlm.cli.options import Json, ModelPath
 from bornlm.cli.output import print_lines, print_summary
-from bornlm.cli.queries import ClassFile, Invert, PatternText, compiled
+from bornlm.cli.queries import ClassFile, Invert, PatternText, compiled, names_training_flags
 
 
+@names_training_flags
 def prob(
     model_path: ModelPath,
     pattern: PatternText,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from bornlm.cli.flags import flags_for
 from bornlm.cli.output import decimals, print_columns, print_header
 from bornlm.errors import BornlmError
 
@@ -30,6 +31,9 @@ ClassFile = Annotated[
 ]
 Invert = Annotated[bool, Option("--invert", help="Use the sequences that do not match the pattern.")]
 Budget = Annotated[int | None, Option(help="How many prefixes the search may extend. [default: 300,000]")]
+
+# A query that is too large is refused with advice on how to train a smaller model.
+names_training_flags = flags_for(size="--size", contexts="--contexts", memory="--memory")
 
 
 def compiled(model: "LanguageModel", text: str, classes: "Classes | None", invert: bool) -> "Pattern":

@@ -8,7 +8,7 @@ from typer import Option
 import bornlm
 from bornlm.cli.options import ModelPath, with_layout
 from bornlm.cli.output import decimals, print_columns, print_header, print_lines, wants_table
-from bornlm.cli.queries import ClassFile, Invert, PatternOption, optional
+from bornlm.cli.queries import ClassFile, Invert, PatternOption, names_training_flags, optional
 from bornlm.cli.word_lists import Exclude, read_word_lists
 from bornlm.cli.workbooks import with_xlsx
 from bornlm.text import Layout
@@ -16,6 +16,7 @@ from bornlm.text import Layout
 
 @with_layout()
 @with_xlsx
+@names_training_flags
 def sample(
     model_path: ModelPath,
     n: Annotated[int, Option("-n", help="How many sequences.")] = 10,

@@ -9,12 +9,13 @@ from typer import Argument, Option
 import bornlm
 from bornlm.cli.options import Json, ModelPath
 from bornlm.cli.output import note, print_columns, print_header
-from bornlm.cli.queries import ClassFile, Invert, PatternOption, optional, significant
+from bornlm.cli.queries import ClassFile, Invert, PatternOption, names_training_flags, optional, significant
 from bornlm.cli.workbooks import with_xlsx
 from bornlm.errors import BornlmError
 
 
 @with_xlsx
+@names_training_flags
 def stats(
     model_path: ModelPath,
     table: Annotated[

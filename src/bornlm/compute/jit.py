@@ -9,7 +9,7 @@ from typing import Any
 
 import numba
 
-# Two savings need numba's private names. They are made only on these versions, which the tests have passed on.
+# Three savings need numba's private names. They are made only on these versions, which the tests have passed on.
 TESTED_VERSIONS = ("0.68.",)
 _TESTED = numba.__version__.startswith(TESTED_VERSIONS)
 
@@ -92,4 +92,14 @@ def kernel(function: Callable[..., Any]) -> Kernel:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return numba.njit(**_OPTIONS, **_HELPER_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS, **_HELPER_OPTIONS)(function)
+    if _TESTED:
+        # numba would compile it again for each constant, and for each width of integer, that a call passes.
+        template = compiled.get_call_template
+        compiled.get_call_template = lambda arguments, keywords: template(tuple(map(_widened, arguments)), keywords)
+    return compiled
+
+
+def _widened(kind: Any) -> Any:
+    kind = numba.types.unliteral(kind)
+    return numba.int64 if kind == numba.int32 else kind

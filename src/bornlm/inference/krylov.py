@@ -20,28 +20,28 @@ def gmres(apply: Callable[[Array, Array], None], right: Array, reduction: float,
 
     `apply(x, out)` writes G x. The space grows until the residual is below `reduction` times |right|.
     """
-    basis, system, goal = np.empty((steps + 1, right.size)), np.eye(steps + 1, steps), np.zeros(steps + 1)
-    goal[0] = _norm(right.ravel())
-    np.divide(right.ravel(), goal[0], out=basis[0])
+    basis, system, goal = np.empty((steps + 1, right.size), right.dtype), np.eye(steps + 1, steps), np.zeros(steps + 1)
+    goal[0] = norm(right.ravel())
+    np.multiply(right.ravel(), float(1 / goal[0]), out=basis[0])
     for size in range(1, steps + 1):
         vector = basis[size]
         apply(basis[size - 1].reshape(right.shape), vector.reshape(right.shape))
         overlaps = _overlaps(basis[:size], vector)
         _add_rows(vector, basis[:size], -overlaps)
-        length = _norm(vector)
+        length = norm(vector)
         system[: size + 1, size - 1] -= np.append(overlaps, length)
         known = system[: size + 1, :size]
         weights = np.linalg.lstsq(known, goal[: size + 1])[0]
-        if length == 0 or _norm(known @ weights - goal[: size + 1]) < reduction * goal[0]:
+        if length == 0 or norm(known @ weights - goal[: size + 1]) < reduction * goal[0]:
             break
-        vector /= length
+        vector *= 1 / length
     right.fill(0)
     _add_rows(right.ravel(), basis[:size], weights)
     return right
 
 
-def _norm(vector: Array) -> float:
-    return float(np.sqrt(np.einsum("i,i", vector, vector)))
+def norm(vector: Array) -> float:
+    return float(np.sqrt(_overlaps(vector.reshape(1, -1), vector.ravel())[0]))
 
 
 def _overlaps(rows: Array, vector: Array) -> Array:

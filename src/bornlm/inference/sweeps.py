@@ -1,4 +1,4 @@
-"""Sums of matrices over the edges of a graph, forward for states and backward for environments."""
+"""Computing environments from those that they read."""
 
 from functools import partial
 from typing import NamedTuple
@@ -6,79 +6,79 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.compute.algebra import add, assign, clear, dot, pull, push
+from bornlm.compute.algebra import add, assign, clear, dot
 from bornlm.compute.jit import kernel
 from bornlm.compute.threads import in_parallel, share_out, thread_count, until_done
-from bornlm.inference.lookahead import PLAIN, Edges, ScaledMatrices
-from bornlm.inference.operators import PreciseOperators
+from bornlm.inference.backoff import FAMILIES, SUM
+from bornlm.inference.graph import FINISH, LEFT, PLAIN, Edges, Nodes, ProductGraph, ScaledMatrices, fetch_ahead
+from bornlm.inference.operators import PreciseArrays, PreciseOperators, left_for, operator_of, pull_environment
 
-PRODUCT = 10  # the cost of an edge with an operator, in plain edges
-SHARE = 2000  # the cost that is worth a thread
+PRODUCT = 12  # the cost of an edge with an operator, in plain edges
+SHARE = 4000  # the cost that is worth a thread
+SWEEPS_OF_A_CYCLE = 15  # roughly
 
 SweepPlan = list[list[Array]]  # steps in turn, each with the rows of each of its threads
 
 
 class _System(NamedTuple):
-    """Edges, and the operators that their slots name."""
-
+    model: PreciseArrays
+    nodes: Nodes
     edges: Edges
-    bank: Array
-    left: Array
-    operator_of: Array  # each arc's place in `bank`
-    backward: bool
-    allowance: int
 
 
 class Propagator:
-    """Through an operator K, a matrix X goes forward to K^H X K, and backward to K X K^H."""
+    """Sweeps over one graph, on at most so many `threads`."""
 
-    def __init__(self, operators: PreciseOperators, backward: bool, edges: Edges) -> None:
-        self.operators, self.edges = operators, edges
-        self._system = _System(
-            edges, operators.bank, operators.left, operators.arcs.operators, backward, operators.allowance
-        )
-        products = np.append(0, np.cumsum(edges.slots != PLAIN))[edges.bounds]
-        self._costs = np.diff(edges.bounds + (PRODUCT - 1) * products) + 2
+    def __init__(self, operators: PreciseOperators, graph: ProductGraph, threads: int) -> None:
+        self.operators, self.graph, self._threads = operators, graph, threads
+        cyclic = any(stage.cyclic for stage in graph.stages)
+        self.model = operators.arrays_for(graph.products * (SWEEPS_OF_A_CYCLE if cyclic else 1))
+        self._system = _System(self.model, graph.nodes, graph.edges)
 
-    def plan(self, rows: Array, phases: Array) -> SweepPlan:
-        """Computes `rows` as if in order, given that neighbours of one phase do not read each other."""
-        costs, steps, done = self._costs[rows], [], 0
-        if thread_count(costs.sum(), least=SHARE) > 1:
-            bounds = np.append(np.flatnonzero(np.diff(phases[rows], prepend=-1)), len(rows))
-            totals = np.add.reduceat(costs, bounds[:-1])
-            for i in np.flatnonzero(totals >= 2 * SHARE):
-                start, stop = bounds[i : i + 2]
-                cuts = share_out(costs[start:stop], thread_count(totals[i], least=SHARE))
-                steps += [[rows[done:start]], np.split(rows[start:stop], cuts[1:-1])]
-                done = stop
+    def zeros(self) -> ScaledMatrices:
+        return ScaledMatrices(self.operators.matrices(len(self.graph)), np.full(len(self.graph), -np.inf))
+
+    def plan(self, rows: Array) -> SweepPlan:
+        """Computes `rows` as if in order."""
+        if self._threads == 1 or not len(rows):
+            return [[rows]]
+        costs, groups, steps, done = np.empty(len(rows), np.int64), self.graph.groups[rows], [], 0
+        _count_costs(costs, self.graph.edges, rows, 1 if self.operators.memory == 1 else PRODUCT)
+        bounds = np.append(np.flatnonzero(np.diff(groups // FAMILIES, prepend=-2)), len(rows))
+        totals = np.add.reduceat(costs, bounds[:-1])
+        for i in np.flatnonzero(totals >= 2 * SHARE):
+            start, stop = bounds[i : i + 2]
+            cuts = share_out(costs[start:stop], min(self._threads, thread_count(totals[i], least=SHARE)))[1:-1]
+            cuts = np.searchsorted(groups[start:stop], groups[np.minimum(start + cuts, stop - 1)])
+            steps += [[rows[done:start]], [part for part in np.split(rows[start:stop], cuts) if len(part)]]
+            done = stop
         return [step for step in [*steps, [rows[done:]]] if any(map(len, step))]
 
-    def run(self, plan: SweepPlan, source: ScaledMatrices, out: ScaledMatrices, rescale: bool = True) -> None:
-        """If `out` is `source`, this is a Gauss-Seidel sweep.
-
-        With `rescale` each result gets a matrix of norm 1, and otherwise it keeps the scale that `out` has.
-        """
-        works = [self.operators.matrices(3, 2) for _ in range(max(map(len, plan), default=0))]  # one for each thread
+    def run(self, plan: SweepPlan, values: ScaledMatrices, rescale: bool = True) -> None:
+        """A Gauss-Seidel sweep. With `rescale` each result gets a matrix of norm 1; otherwise it keeps its scale."""
+        works = [self.operators.new_work() for _ in range(max(map(len, plan), default=0))]
 
         def job(step: list[Array], i: int) -> None:
-            until_done(partial(_sweep, self._system, source, out, rescale, works[i]), step[i])
+            until_done(partial(_sweep, self._system, values, rescale, works[i]), step[i])
 
         for step in plan:
             in_parallel(partial(job, step), len(step))
 
-    def of(self, source: ScaledMatrices) -> ScaledMatrices:
-        """All the rows, as new matrices."""
-        count = len(self._costs)
-        out = self.operators.zeros(count)
-        self.run(self.plan(np.arange(count), np.zeros(count)), source, out)
-        return out
 
-    def read_early(self, rows: Array) -> Array:
-        """Those of `rows` that are read before they are written. Nothing else carries over from sweep to sweep."""
-        marks = np.zeros(len(self._costs), np.int8)
-        marks[rows] = 1
-        _mark_early(self.edges.bounds, self.edges.sources, rows, marks)
-        return rows[marks[rows] == 2]
+def read_early(graph: ProductGraph, rows: Array) -> Array:
+    """Those of `rows` that are read before they are written. Nothing else carries over from sweep to sweep."""
+    marks = np.zeros(len(graph), np.int8)
+    marks[rows] = 1
+    _mark_early(graph.edges.bounds, graph.edges.sources, rows, marks)
+    return rows[marks[rows] == 2]
+
+
+@kernel
+def _count_costs(costs: Array, edges: Edges, rows: Array, product: int) -> None:
+    for i, row in enumerate(rows):
+        costs[i] = 2
+        for slot in edges.slots[edges.bounds[row] : edges.bounds[row + 1]]:
+            costs[i] += 1 if slot == PLAIN else product
 
 
 @kernel
@@ -92,35 +92,41 @@ def _mark_early(bounds: Array, sources: Array, rows: Array, marks: Array) -> Non
 
 
 @kernel
-def _sweep(
-    system: _System, given: ScaledMatrices, result: ScaledMatrices, rescale: bool, work: Array, rows: Array
-) -> int:
+def _sweep(system: _System, values: ScaledMatrices, rescale: bool, work: Array, rows: Array) -> int:
     """Computes as many of `rows` as the allowance covers, and returns how many."""
-    (bounds, sources, slots, weights), (matrices, scales), (out, out_scales) = system.edges, given, result
-    term, total, visited = work[2, 0], work[2, 1], 0
+    (model, nodes, (bounds, sources, slots, _, weights)), (matrices, scales) = system, values
+    entered, pulled, total, held, visited = work[3, 1], work[4, 0], work[4, 1], -1, 0
     for done, row in enumerate(rows):
-        if visited > system.allowance:
+        if visited > model.allowance:
             return done
         visited += bounds[row + 1] - bounds[row]
-        scale = -np.inf if rescale else out_scales[row]
+        scale = -np.inf if rescale else scales[row]
         if rescale:
             for e in range(bounds[row], bounds[row + 1]):
-                scale = max(scale, scales[sources[e]])
-        if scale == -np.inf and out_scales[row] == -np.inf:
+                scale = max(scale, weights[e] + scales[sources[e]])
+        if scale == -np.inf:
+            scales[row] = scale
             continue
         clear(total)
         for e in range(bounds[row], bounds[row + 1]):
             source, slot = sources[e], slots[e]
-            if scales[source] > -np.inf:
-                if slot != PLAIN:
-                    operators = system.bank[system.operator_of[slot]] if slot >= 0 else system.left[PLAIN - 1 - slot]
-                    if system.backward:
-                        pull(term, matrices[source], operators, work)
-                    else:
-                        push(term, matrices[source], operators, work)
-                add(total, matrices[source] if slot == PLAIN else term, weights[e] * np.exp(scales[source] - scale))
+            fetch_ahead(model, nodes, system.edges, values, e, 1)
+            if scales[source] == -np.inf:
+                continue
+            term = matrices[source]
+            if slot != PLAIN and nodes.kinds[source] == SUM:
+                if source != held:
+                    pull_environment(entered, term, left_for(model, nodes.contexts[source], work)[0], work)
+                term, held = entered, source
+            if slot > PLAIN and source == FINISH:
+                term = model.effects[operator_of(model, slot)]
+            elif slot not in (PLAIN, LEFT):
+                pull_environment(pulled, term, model.bank[operator_of(model, slot)], work)
+                term = pulled
+            add(total, term, np.exp(weights[e] + scales[source] - scale))
         norm = np.sqrt(dot(total, total)) if rescale else 1.0
-        assign(out[row], total, 1 / norm if norm > 0 else 0.0)
+        assign(matrices[row], total, 1 / norm if norm > 0 else 0.0)
         if rescale:
-            out_scales[row] = scale + np.log(norm)
+            scales[row] = scale + np.log(norm)
+        held = -1 if held == row else held
     return len(rows)

@@ -7,6 +7,7 @@ distribution.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,6 +63,14 @@ class Sampler:
         return Samples(np.concatenate([np.empty(0, np.int32), *parts]), lengths, cut)
 
 
+class Origins(NamedTuple):
+    """Where sequences go on from, if something else has drawn their beginnings. Row 0 is for sequence `first`."""
+
+    first: int
+    contexts: Array  # or -1 for a sequence that has ended
+    vectors: Array  # pure states, as float32 planes
+
+
 class _Source(NamedTuple):
     """What is drawn from."""
 
@@ -70,6 +79,7 @@ class _Source(NamedTuple):
     starts: Array  # the pure states that the start state is a mixture of
     start_weights: Array
     forbidden: int  # a sequence that draws this symbol is begun again
+    origins: Origins  # with no rows, every sequence is drawn from the start
 
 
 class SampleRequest(NamedTuple):
@@ -105,16 +115,20 @@ class _Position(NamedTuple):
 
 def plain_sampler(instrument: Instrument, forbidden: int = -1) -> Sampler:
     """The distribution is conditioned on the absence of the symbol `forbidden`."""
-    model, size = instrument.arrays, len(instrument.start)
-    starts = pure_states(instrument.start_state, np.eye(instrument.memory), np.float32)
-    source = _Source(model, proposals_for(model), *starts, forbidden)
+    return samplers_from(instrument, forbidden)(Origins(0, np.empty(0, np.int32), zeros(0, 2, len(instrument.start))))
 
-    def prepare() -> Job:
+
+def samplers_from(instrument: Instrument, forbidden: int = -1) -> Callable[[Origins], Sampler]:
+    """A function that makes samplers for the rest of some sequences, at no further cost."""
+    model, size, proposals = instrument.arrays, len(instrument.start), proposals_for(instrument.arrays)
+    starts = pure_states(instrument.start_state, np.eye(instrument.memory), np.float32)
+
+    def prepare(source: _Source) -> Job:
         offered = np.zeros(min(instrument.symbols, MOST_TO_SCAN), np.uint64)
         scratch = _Scratch(zeros(3, 2, size), zeros(size, size), np.zeros(1, np.uint64), offered, new_work(model))
         return lambda *request: _fill(source, SampleRequest(*request), scratch)
 
-    return Sampler(prepare)
+    return lambda origins: Sampler(partial(prepare, _Source(model, proposals, *starts, forbidden, origins)))
 
 
 def pure_states(state: Array, environment: Array, dtype: Any) -> tuple[Array, Array]:
@@ -150,8 +164,15 @@ def _draw(
     while drawn < len(request.lengths) and budget > 0 and not out_is_full:
         if length < 0:
             counter, draw = uniform(counter if restarts else stream(request.seed, request.first + drawn))
-            assign(scratch.vectors[0], source.starts[pick(source.start_weights, draw)], 1.0)
-            length, context = 0, model.start_context
+            vector, context = source.starts[pick(source.start_weights, draw)], model.start_context
+            if len(source.origins.contexts):
+                row = request.first + drawn - source.origins.first
+                vector, context = source.origins.vectors[row], source.origins.contexts[row]
+                if context < 0:
+                    request.lengths[drawn], drawn = 0, drawn + 1
+                    continue
+            assign(scratch.vectors[0], vector, 1.0)
+            length = 0
         if refusals == 0:
             _enter(model, context, scratch)
         counter, entry, rest = try_symbol(model, source.proposals, context, scratch.projector, counter, scratch.offered)

@@ -4,6 +4,7 @@ import secrets
 import warnings
 from collections.abc import Iterator
 from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,12 +12,15 @@ from bornlm.errors import BornlmError, BornlmWarning, whole_number
 from bornlm.instrument.sampling import Sampler
 from bornlm.text import Vocabulary
 
+if TYPE_CHECKING:
+    from bornlm.queries.sampling import MatchSampler
+
 BLOCK_TOKENS = 1 << 20
 PATIENCE = 1 << 22  # tokens drawn since the last new sequence, before giving up
 
 
 def sample_blocks(
-    sampler: Sampler,
+    sampler: "Sampler | MatchSampler",
     vocabulary: Vocabulary,
     n: int,
     seed: int | None,

@@ -25,9 +25,11 @@ from bornlm.text import Corpus, Unit, Vocabulary, make_corpus, report_unseen, sp
 from bornlm.text.vocabulary import choose_unit
 
 if TYPE_CHECKING:  # otherwise imported by the first query, so that scoring starts without it
+    from bornlm.acceptors import ArcTable
     from bornlm.acceptors.regex import Classes, Pattern
     from bornlm.inference.conditioning import ConditionedModel, Conditioner
     from bornlm.queries import Counts, Fillings, Lengths, Match
+    from bornlm.queries.sampling import MatchSampler
 
 # Lines, or lists of symbols, or what `read_corpus` gives.
 Sequences = Iterable[str | Sequence[str]] | Corpus
@@ -135,6 +137,7 @@ class LanguageModel:
         unique = yes_or_no("unique", unique)
         excluded = self._excluded(exclude)
         longest = max(100, 10 * self.training.get("longest", 1000))
+        sampler: Sampler | MatchSampler
         if pattern is None:
             sampler = self._sampler
         else:
@@ -143,7 +146,7 @@ class LanguageModel:
             pattern = self.compile(pattern)
             if unique and (matches := pattern.acceptor.count_matches()) < whole_number("n", n, 0):
                 raise BornlmError(f"the pattern has only {matches:,.0f} matches; ask for fewer, or leave out `unique`")
-            sampler, longest = match_sampler(self._given(pattern)), longest + len(pattern.acceptor)
+            sampler, longest = match_sampler(self._given(pattern), self._conditioner), longest + len(pattern.acceptor)
         max_length = longest if max_length is None else max_length
         return sample_blocks(sampler, self.vocabulary, n, seed, max_length, unique, excluded)
 
@@ -163,7 +166,7 @@ class LanguageModel:
     def pattern_logprob(self, pattern: "str | Pattern") -> float:
         """The logarithm of `probability`, which is right even where that underflows."""
         compiled = self.compile(pattern)
-        return self._conditioner(compiled.acceptor).logprob
+        return self._conditioner(compiled.acceptor.arc_table).logprob
 
     def best(
         self, pattern: "str | Pattern", k: int = 10, *, budget: int | None = None, exclude: Sequences = ()
@@ -194,7 +197,7 @@ class LanguageModel:
         """The distribution of a sequence's length, given a match if there is a pattern."""
         from bornlm.queries import length_distribution
 
-        return length_distribution(self._given(pattern), max_length)
+        return length_distribution(self._conditioner, self._arc_table(pattern), max_length)
 
     def expected_counts(
         self, pattern: "str | Pattern | None" = None, *, among: Iterable[str] | None = None
@@ -205,15 +208,17 @@ class LanguageModel:
         """
         from bornlm.queries import expected_counts
 
-        return expected_counts(self._given(pattern), self.vocabulary, among)
+        return expected_counts(self._conditioner, self._arc_table(pattern), self.vocabulary, among)
 
     def _excluded(self, exclude: Sequences) -> set[str]:
         words = word_list(exclude, self.vocabulary)
         return excluded_lines(words, self.next_probabilities()) if len(words) else set()
 
-    def _given(self, pattern: "str | Pattern | None") -> "ConditionedModel":
-        acceptor = self._conditioner.anything if pattern is None else self.compile(pattern).acceptor
-        return self._conditioner(acceptor).possible()
+    def _given(self, pattern: "str | Pattern") -> "ConditionedModel":
+        return self._conditioner(self._arc_table(pattern)).possible()
+
+    def _arc_table(self, pattern: "str | Pattern | None") -> "ArcTable":
+        return self._conditioner.anything if pattern is None else self.compile(pattern).acceptor.arc_table
 
     @cached_property
     def _conditioner(self) -> "Conditioner":

@@ -43,7 +43,8 @@ def gap_distributions(conditioned: ConditionedModel, pattern: Pattern) -> dict[i
     rows = ForwardPass(conditioned).by_position()
     for position, row in zip(range(1, max(positions) + 1), rows, strict=False):
         if position in positions:
-            gaps[position] = {names[i]: float(row[i]) for i in np.argsort(-row, kind="stable") if row[i] > 0}
+            order = np.argsort(-row, kind="stable")[: np.count_nonzero(row)]
+            gaps[position] = dict(zip(map(names.__getitem__, order.tolist()), row[order].tolist(), strict=True))
     return gaps
 
 

@@ -16,13 +16,13 @@ from numpy import ndarray as Array
 from bornlm.errors import BornlmError, BornlmWarning, whole_number
 from bornlm.inference.conditioning import ConditionedModel
 from bornlm.inference.prefixes import PrefixExtender
-from bornlm.text import END, Vocabulary
+from bornlm.text import Vocabulary
 
 BUDGET = 300_000  # prefixes
 MAX_MATCHES = 100_000
 BEAM_BYTES = 1 << 30
 LEVEL_COST = 16  # a step of a narrower beam takes as long as one of this width
-SLACK = 1e-8  # in a logarithm, for the error in the environments
+SLACK = 2e-6  # in a logarithm, for the error in the environments
 
 
 class Match(NamedTuple):
@@ -32,21 +32,45 @@ class Match(NamedTuple):
     proven: bool  # whether it is certain that no match that is missing from the list beats it
 
 
-def best_matches(
-    conditioned: ConditionedModel, vocabulary: Vocabulary, k: int, budget: int | None, excluded: Set[str]
-) -> list[Match]:
-    """The top `k` but for the `excluded` lines, best first, after extending at most about `budget` prefixes."""
-    k = whole_number("k", k, 1, MAX_MATCHES)
-    budget = BUDGET if budget is None else whole_number("budget", budget, 1)
-    search = _Search(PrefixExtender(conditioned), k, budget, vocabulary, excluded)
-    widest = max(1, BEAM_BYTES // (3 * conditioned.operators.start.nbytes))
+class Texts(NamedTuple):
+    """What a search found: sequences of labels, best first, with the logarithms of their masses."""
+
+    found: dict[tuple[int, ...], float]
+    unseen: float  # the most that a text that it missed can have, in the same terms
+    complete: bool  # whether that is too little to matter
+    exhausted: bool  # whether it stopped for its budget, and not for its memory
+
+    def is_proven(self, mass: float) -> bool:
+        return bool(mass - SLACK >= self.unseen)
+
+
+class Exclusions(NamedTuple):
+    """Lines that a search passes over."""
+
+    lines: Set[str]
+    vocabulary: Vocabulary
+
+
+def best_texts(conditioned: ConditionedModel, k: int, budget: int, excluded: Exclusions | None = None) -> Texts:
+    """The top `k`, after extending at most about `budget` prefixes."""
+    search = _Search(PrefixExtender(conditioned), k, budget, excluded)
+    widest = max(1, BEAM_BYTES // (4 * conditioned.operators.matrix_bytes + 500))
     width, unseen = min(max(k, LEVEL_COST), max(1, budget // 64), widest), np.inf
     while True:
         unseen = min(unseen, search.run(width))
         if unseen <= search.floor or search.left <= 0 or width == widest:
-            break
+            return Texts(search.found, unseen, unseen <= search.floor, search.left <= 0)
         width = min(4 * width, widest)
-    if not search.found and unseen == -np.inf and excluded:
+
+
+def best_matches(
+    conditioned: ConditionedModel, vocabulary: Vocabulary, k: int, budget: int | None, excluded: Set[str]
+) -> list[Match]:
+    """The top `k` but for the `excluded` lines, best first."""
+    k = whole_number("k", k, 1, MAX_MATCHES)
+    budget = BUDGET if budget is None else whole_number("budget", budget, 1)
+    search = best_texts(conditioned, k, budget, Exclusions(excluded, vocabulary) if excluded else None)
+    if not search.found and search.complete and excluded:
         raise BornlmError("every match of the pattern is in `exclude`")
     if not search.found:
         raise BornlmError(f"the search found no match within its budget of {budget:,} prefixes; raise `budget`")
@@ -55,15 +79,15 @@ def best_matches(
     lines = vocabulary.decode([symbol for symbols in search.found for symbol in symbols], offsets)
     normaliser, total = conditioned.log_normaliser, conditioned.log_mass
     matches = [
-        Match(line, min(mass - normaliser, 0.0), min(float(np.exp(mass - total)), 1.0), bool(mass - SLACK >= unseen))
+        Match(line, conditioned.normalised(mass), min(float(np.exp(mass - total)), 1.0), search.is_proven(mass))
         for line, mass in zip(lines, search.found.values(), strict=True)
     ]
-    if unseen > search.floor:
+    if not search.complete:
         proven = sum(match.proven for match in matches)
-        remedy = "a larger `budget` searches further" if search.left <= 0 else "a narrower pattern needs less"
+        remedy = "a larger `budget` searches further" if search.exhausted else "a narrower pattern needs less"
         warnings.warn(
             f"the search used up its budget with the order proven for {proven} of {k} matches; a match that it "
-            f"missed may have a logprob of up to {unseen - normaliser:.2f}, and {remedy}",
+            f"missed may have a logprob of up to {search.unseen - normaliser:.2f}, and {remedy}",
             BornlmWarning,
             stacklevel=3,
         )
@@ -71,27 +95,25 @@ def best_matches(
 
 
 class _Search:
-    def __init__(
-        self, extender: PrefixExtender, k: int, budget: int, vocabulary: Vocabulary, excluded: Set[str]
-    ) -> None:
-        self.extender, self.k, self.left = extender, k, budget
-        self.vocabulary, self.excluded = vocabulary, excluded
+    def __init__(self, extender: PrefixExtender, k: int, budget: int, excluded: Exclusions | None) -> None:
+        self.extender, self.k, self.left, self.excluded = extender, k, budget, excluded
         self.found: dict[tuple[int, ...], float] = {}  # log masses, best first
         self.floor = -np.inf  # what a prefix must beat to matter
 
     def run(self, width: int) -> float:
         """One beam search. Returns the highest bound among the prefixes that it had no room for."""
-        prefixes, dropped = self.extender.empty(), -np.inf
+        level, dropped = self.extender.first_level(), -np.inf
         history: list[tuple[Array, Array]] = []
-        while len(prefixes.nodes):
-            self.left -= max(len(prefixes.nodes), LEVEL_COST)
-            self._record(self.extender.weigh(prefixes, np.array([END]))[:, 0], history)
+        while len(level.prefixes.masses):
+            self.left -= max(len(level.prefixes.masses), LEVEL_COST)
             room = max(0, min(width, self.left))
-            parents, symbols, bounds = self.extender.heaviest(prefixes, room + 1, self.floor)
-            if len(bounds) > room:
-                dropped = max(dropped, bounds[room])
-            history.append((parents[:room], symbols[:room]))
-            prefixes = self.extender.extend(prefixes, *history[-1])
+            level = self.extender.extend(level, room + 1, self.floor)
+            self._record(level.before.ends, history)
+            count = np.count_nonzero(level.prefixes.masses > self.floor)
+            if count > room:
+                dropped = max(dropped, level.prefixes.masses[room])
+            level = level._replace(prefixes=level.prefixes.take(slice(min(count, room))))
+            history.append((level.prefixes.parents, level.prefixes.labels))
         return dropped
 
     def _record(self, masses: Array, history: list[tuple[Array, Array]]) -> None:
@@ -99,13 +121,15 @@ class _Search:
         rows = np.flatnonzero(masses > self.floor)
         if not len(rows):
             return
-        rows = rows[np.argsort(-masses[rows], kind="stable")[: self.k + len(self.excluded)]]
+        rows = rows[
+            np.argsort(-masses[rows], kind="stable")[: self.k + len(self.excluded.lines if self.excluded else ())]
+        ]
         masses, spelled = masses[rows], np.empty((len(rows), len(history)), np.int64)
         for position, (parents, symbols) in reversed(list(enumerate(history))):
             spelled[:, position], rows = symbols[rows], parents[rows]
         if self.excluded:
-            lines = self.vocabulary.decode(spelled.ravel(), np.arange(len(spelled) + 1) * len(history))
-            new = np.array([line not in self.excluded for line in lines])
+            lines = self.excluded.vocabulary.decode(spelled.ravel(), np.arange(len(spelled) + 1) * len(history))
+            new = np.array([line not in self.excluded.lines for line in lines])
             masses, spelled = masses[new], spelled[new]
         self.found.update(zip(map(tuple, spelled.tolist()), masses.tolist(), strict=True))
         self.found = dict(nsmallest(self.k, self.found.items(), key=lambda item: (-item[1], item[0])))

@@ -13,9 +13,13 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.acceptors import anything
+from bornlm.compute.threads import thread_count
+from bornlm.errors import TooLargeError
+from bornlm.inference.backoff import SUM, BackOff
+from bornlm.inference.conditioning import too_large_to_sweep
+from bornlm.inference.graph import PLAIN
 from bornlm.inference.operators import PreciseOperators
 from bornlm.inference.product import product
-from bornlm.inference.sum_graph import build_sum_graph
 from bornlm.inference.sweeps import Propagator
 from bornlm.instrument import Instrument
 from bornlm.queries.arnoldi import leading_eigenvalues
@@ -36,6 +40,10 @@ class Spectrum(NamedTuple):
 
 def transfer_spectrum(instrument: Instrument, vocabulary: Vocabulary) -> Spectrum:
     """Over the contexts that a sequence can reach. As in pattern queries, "<unk>" counts only if training saw it."""
+    if too_large_to_sweep(instrument):
+        raise TooLargeError(
+            f"{instrument.contexts:,} contexts are too many for a spectrum; train a model with fewer `contexts`"
+        )
     transfer = _Transfer(instrument, vocabulary)
     if not (size := transfer.size):
         return Spectrum(0.0, 0.0, 0.0, True)
@@ -49,24 +57,26 @@ def transfer_spectrum(instrument: Instrument, vocabulary: Vocabulary) -> Spectru
 
 
 class _Transfer:
-    """One backward sweep of the pattern that matches anything, with nothing coming from the end symbol."""
+    """One backward sweep of the pattern that matches anything, with nothing coming from the end symbol.
+
+    It acts on each context's sum before its `left`, which is a change of basis that leaves the eigenvalues as they are.
+    """
 
     def __init__(self, instrument: Instrument, vocabulary: Vocabulary) -> None:
-        operators, memory = PreciseOperators.of(instrument), instrument.memory
-        sum_graph = build_sum_graph(instrument.automaton, operators.arcs)
-        graph = product(anything(vocabulary), operators, sum_graph)
-        nodes = graph.by_state[0]
-        summing, own = graph.summing[nodes], graph.nodes.items[nodes] < instrument.contexts
-        self._propagator = Propagator(operators, True, graph.edges)
-        self._plan = self._propagator.plan(
-            np.concatenate([nodes[~summing & ~own], nodes[summing], nodes[own]]), graph.phases
-        )
-        self._values = operators.zeros(len(graph))
+        operators, memory = PreciseOperators(instrument, as_scored=False), instrument.memory
+        graph = product(anything(vocabulary).arc_table, operators, BackOff.of(instrument.automaton))
+        nodes = np.flatnonzero(graph.nodes.states[: graph.start] == 0)
+        kinds = graph.nodes.kinds[nodes]
+        self._propagator = Propagator(operators, graph, thread_count())
+        self._plan = self._propagator.plan(np.concatenate([nodes[kinds > SUM], nodes[kinds <= SUM]]))
+        self._values = self._propagator.zeros()
         self._values.scales[nodes] = 0
-        self._matrices, self._contexts = self._values.matrices[:, :memory, :memory], nodes[own]
-        self.size = len(self._contexts) * memory**2
+        read = np.zeros(len(graph), np.bool_)  # the sums of the contexts that a sequence can reach
+        read[graph.edges.sources[graph.edges.slots != PLAIN]] = True
+        self._matrices, self._sums = self._values.matrices[:, :memory, :memory], nodes[(kinds == SUM) & read[nodes]]
+        self.size = len(self._sums) * memory**2
 
     def __call__(self, vector: Array) -> Array:
-        self._matrices[self._contexts] = vector.reshape(-1, *self._matrices.shape[1:])
-        self._propagator.run(self._plan, self._values, self._values, rescale=False)
-        return self._matrices[self._contexts].astype(vector.dtype).ravel()
+        self._matrices[self._sums] = vector.reshape(-1, *self._matrices.shape[1:])
+        self._propagator.run(self._plan, self._values, rescale=False)
+        return self._matrices[self._sums].astype(vector.dtype).ravel()

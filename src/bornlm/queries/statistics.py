@@ -1,19 +1,21 @@
 """The lengths of the matches, and how often they hold each symbol and pair."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from unicodedata import normalize
 
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.acceptors import usable_ids
+from bornlm.acceptors import ArcTable, usable_ids
 from bornlm.acceptors.regex.pattern import as_spelled_by
-from bornlm.errors import BornlmError, quote, whole_number
-from bornlm.inference.conditioning import ConditionedModel
+from bornlm.errors import BornlmError, BornlmWarning, quote, whole_number
+from bornlm.inference.conditioning import Conditioner
 from bornlm.inference.forward import ForwardPass
-from bornlm.inference.prefixes import PrefixExtender
+from bornlm.instrument.sampling import Samples
+from bornlm.queries.sampling import match_sampler
 from bornlm.text import END, Vocabulary
 from bornlm.text.vocabulary import split_symbols
 
@@ -22,7 +24,10 @@ DEFAULT_LENGTH = 10_000
 TAIL = 1e-6
 PAIRED = 256  # symbols whose pairs are counted by default
 MAX_PAIRED = 2000
-BLOCK = 1 << 22  # numbers held at once
+SAMPLED = 4_000_000  # symbols, if the model is too large for exact sums
+
+# From some symbols' ids, of which the first is the end's, to the table of their pairs. Row 0 is for the start.
+_PairCounter = Callable[[Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,46 +51,81 @@ class Counts:
         return sum(self.symbols.values())
 
 
-def length_distribution(conditioned: ConditionedModel, max_length: int | None) -> Lengths:
+def length_distribution(conditioner: Conditioner, acceptor: ArcTable, max_length: int | None) -> Lengths:
     """Up to `max_length`, or by default until less than TAIL remains."""
     last = DEFAULT_LENGTH if max_length is None else whole_number("max_length", max_length, 0, MAX_LENGTH)
+    if conditioner.is_slow_to_expand(acceptor):
+        lengths = _samples(conditioner, acceptor).lengths
+        shares = np.bincount(lengths, minlength=0 if max_length is None else last + 1) / len(lengths)
+        return Lengths(shares[: last + 1], float(shares[last + 1 :].sum()))
     probabilities, remaining = np.zeros(last + 1), 1.0
-    for length, row in enumerate(islice(ForwardPass(conditioned).by_position(), last + 1)):
+    positions = ForwardPass(conditioner(acceptor, expanded=True).possible()).by_position(extrapolating=True)
+    for length, row in enumerate(islice(positions, last + 1)):
         probabilities[length], remaining = row[END], float(row[END + 1 :].sum())
         if max_length is None and remaining < TAIL:
             return Lengths(probabilities[: length + 1], remaining)
     return Lengths(probabilities, remaining)
 
 
-def expected_counts(conditioned: ConditionedModel, vocabulary: Vocabulary, among: Iterable[str] | None) -> Counts:
+def expected_counts(
+    conditioner: Conditioner, acceptor: ArcTable, vocabulary: Vocabulary, among: Iterable[str] | None
+) -> Counts:
     """R[node], the sum of the states of all prefixes that reach it, solves the environments' system run forward.
 
     The symbol v counts tr(R' E) for R taken through v, summed over the nodes, and a pair takes R through both.
     """
     names, usable = vocabulary.names, np.array(usable_ids(vocabulary), np.int64)
     paired = None if among is None else _ids(among, vocabulary)
-    forward, extender = ForwardPass(conditioned), PrefixExtender(conditioned)
-    visits = forward.visits()
-    counts = forward.flows(np.arange(len(conditioned.graph)), visits)
+    if conditioner.is_slow_to_expand(acceptor):
+        counts, count_pairs = _sampled_counts(_samples(conditioner, acceptor), len(vocabulary))
+    else:
+        counts, count_pairs = _exact_counts(ForwardPass(conditioner(acceptor, expanded=True).possible()))
     if paired is None:
         paired = np.sort(usable[np.argsort(-counts[usable], kind="stable")[:PAIRED]])
-
     ids = np.append(END, paired)
-    table = np.zeros((len(ids), len(ids)))
-    table[0] = np.exp(extender.weigh(extender.empty(), ids)[0] - conditioned.log_mass)
-    for lasts, nodes, states in forward.arrivals(visits, paired, max(1, BLOCK // (len(ids) + visits.matrices[0].size))):
-        shares = np.exp(extender.weigh(extender.enter(nodes, states), ids) - conditioned.log_mass)
-        present, starts = np.unique(lasts, return_index=True)
-        table[np.searchsorted(ids, present)] += np.add.reduceat(shares, starts)
     seconds = [names[w] for w in ids]
     return Counts(
         {names[v]: float(counts[v]) for v in usable},
         {
             (first, second): count
-            for first, row in zip(["<s>", *seconds[1:]], table.tolist(), strict=True)
+            for first, row in zip(["<s>", *seconds[1:]], count_pairs(ids).tolist(), strict=True)
             for second, count in zip(seconds, row, strict=True)
         },
     )
+
+
+def _exact_counts(forward: ForwardPass) -> tuple[Array, _PairCounter]:
+    visits, flows = forward.visits()
+
+    def count_pairs(ids: Array) -> Array:
+        return np.array([row[ids] for row in chain([next(forward.by_position())], forward.after(visits, ids[1:]))])
+
+    return flows.symbols, count_pairs
+
+
+def _sampled_counts(samples: Samples, alphabet: int) -> tuple[Array, _PairCounter]:
+    text = np.append(END, np.insert(samples.symbols, np.cumsum(samples.lengths), END))
+
+    def count_pairs(ids: Array) -> Array:
+        places, size = np.full(alphabet, len(ids)), len(ids) + 1
+        places[ids] = np.arange(len(ids))
+        table = np.bincount(places[text[:-1]] * size + places[text[1:]], minlength=size**2).reshape(size, size)
+        return table[:-1, :-1] / len(samples.lengths)
+
+    return np.bincount(samples.symbols, minlength=alphabet) / len(samples.lengths), count_pairs
+
+
+def _samples(conditioner: Conditioner, acceptor: ArcTable) -> Samples:
+    """About SAMPLED symbols' worth, always the same."""
+    sampler = match_sampler(conditioner(acceptor).possible(), conditioner)
+    count = max(100, int(SAMPLED / (sampler.draw(0, 0, 100, MAX_LENGTH).lengths.mean() + 1)))
+    warnings.warn(
+        f"the model has too many contexts for exact statistics, so these are estimated from {count:,} samples; "
+        'they are exact for a model that is trained with `size="small"` or fewer `contexts`',
+        BornlmWarning,
+        stacklevel=4,
+    )
+    return sampler.draw(1, 0, count, MAX_LENGTH)
 
 
 def _ids(among: Iterable[str], vocabulary: Vocabulary) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bornlm.errors import yes_or_no
+from bornlm.errors import TooLargeError, yes_or_no
 from bornlm.model import LanguageModel
 from bornlm.model.file import KIND as LANGUAGE_MODEL
 from bornlm.model_kinds import Model, wrong_kind
@@ -61,6 +61,13 @@ def _language_model(model: LanguageModel, spectrum: bool) -> dict[str, Any]:
         "constraint_error": instrument.constraint_error(),
     }
     if spectrum:
-        found = memory_spectrum(model)
-        report["spectrum"] = {**found._asdict(), "length": found.length if isfinite(found.length) else None}
+        report["spectrum"] = _spectrum(model)
     return report
+
+
+def _spectrum(model: LanguageModel) -> dict[str, Any] | None:
+    try:
+        found = memory_spectrum(model)
+    except TooLargeError:
+        return None
+    return {**found._asdict(), "length": found.length if isfinite(found.length) else None}
