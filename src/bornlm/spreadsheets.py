@@ -4,7 +4,7 @@ import io
 import re
 import sys
 import warnings
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -18,20 +18,23 @@ from bornlm.replacing import FileKind, PathLike, check_writable, replace_file
 
 MOST_ROWS, MOST_COLUMNS, LONGEST_CELL = 1 << 20, 1 << 14, 32_767  # Excel's limits
 
+RowTest = Callable[[list[str]], bool]
+
 _WORKBOOK_FILE = FileKind("a workbook", b"PK\x03\x04")
+_HEADER_DEPTH = 50  # rows
 _AUTHOR = "bornlm"
 # A number that a cell can show just as it is written: no leading zeros, and no more digits than Excel keeps.
 _PLAIN_NUMBER = re.compile(r"-?(?=[\d.]{1,15}(?:e|$))(?:0|[1-9]\d*)(?:\.(\d+))?(e[-+]\d\d)?", re.ASCII)
 
 
-def read_sheet(source: Source, sheet: str | None) -> list[tuple[int, list[str]]]:
-    """Each row's number and cells, from A1 on. Without a name, the sheet is the first visible one that is not empty."""
+def read_sheet(source: Source, sheet: str | None, is_header: RowTest) -> list[tuple[int, list[str]]]:
+    """Each row's number and cells, from A1 on. Without a name, the sheet is the first visible one with a header."""
     calamine, where = require("python_calamine", "xlsx"), source_name(source)
     check_type("`sheet`", sheet, str | None, "a sheet's name")
     try:
         data = sys.stdin.buffer.read() if str(source) == "-" and sys.stdin else Path(source).read_bytes()
         workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
-        name = _choose_sheet(workbook, sheet, where, calamine)
+        name = _choose_sheet(workbook, sheet, is_header, where, calamine)
         rows = _open(workbook, name).to_python(skip_empty_area=False, preserve_errors=True) if name else []
     except OSError as error:
         raise BornlmError(f"cannot read {where}: {error.strerror or error}") from None
@@ -48,19 +51,22 @@ def read_sheet(source: Source, sheet: str | None) -> list[tuple[int, list[str]]]
     ]
 
 
-def _choose_sheet(workbook: Any, wanted: str | None, where: str, calamine: Any) -> str | None:
+def _choose_sheet(workbook: Any, wanted: str | None, is_header: RowTest, where: str, calamine: Any) -> str | None:
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
     if wanted is not None:
         if named := [sheet.name for sheet in sheets if _text(sheet.name).casefold() == _text(wanted).casefold()]:
             return named[0]
         raise BornlmError(f"{where} has no sheet {quote(wanted)}, only {', '.join(quote(s.name) for s in sheets)}")
     visible = [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible]
-    filled = [name for name in visible if len(visible) == 1 or _open(workbook, name).height]
-    if len(filled) > 1:
-        others = ", ".join(map(quote, filled[1:]))
-        message = f"{where}: read the sheet {quote(filled[0])}, and not {others}; `sheet` chooses another"
-        warnings.warn(message, BornlmWarning, stacklevel=2)
-    return filled[0] if filled else None
+    if len(visible) < 2:
+        return next(iter(visible), None)
+    heads = {name: _open(workbook, name).to_python(nrows=_HEADER_DEPTH) for name in visible}
+    fitting = [name for name, head in heads.items() if any(is_header(list(map(_text, row))) for row in head)]
+    chosen, *others = fitting or [name for name, head in heads.items() if head] or visible[:1]
+    if others:
+        message = f"{where}: read the sheet {quote(chosen)}, and not {', '.join(map(quote, others))}"
+        warnings.warn(f"{message}; `sheet` chooses another", BornlmWarning, stacklevel=2)
+    return chosen
 
 
 def _open(workbook: Any, name: str) -> Any:

@@ -106,3 +106,8 @@ def test_every_phone_of_cmudict_has_its_class():
 
 def test_a_symbol_that_looks_like_a_ready_class_keeps_its_meaning(model_of):
     assert [match.sequence for match in model_of("a e t k p <C>").best("<C>")] == ["<C>"]
+
+
+def test_spaces_around_a_transcription_in_a_file_are_dropped(tmp_path):
+    (tmp_path / "words.txt").write_text(" ta ta\u00a0\n", encoding="utf-8")
+    assert spelled(bornlm.read_corpus(tmp_path / "words.txt", unit="segment")) == list("ta ta")

@@ -29,7 +29,7 @@ def read(path):
 
 def test_cells_are_read_as_text(tmp_path):
     rows = [["A title"], [], ["word", "n"], ["e\u0301", 2], [7, 0.1], [True, "3"], [date(2024, 3, 1), 1e20]]
-    write(tmp_path / "in.xlsx", empty=[], words=rows)
+    write(tmp_path / "in.xlsx", empty=[], notes=[["Read me"]], words=rows)
     (found,) = read_rows(tmp_path / "in.xlsx", Layout(column="word", counts="n"))
     assert found.texts == ["é", "7", "TRUE", "2024-03-01"]
     assert (found.weights, found.line_numbers) == ([2, 0.1, 3, 1e20], [4, 5, 6, 7])

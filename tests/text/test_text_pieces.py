@@ -12,7 +12,7 @@ import bornlm
 from bornlm.cli import token_table
 from bornlm.text import Chunk, Layout, Vocabulary, from_files, make_corpus, read_chunks
 
-SYMBOLS = {"token": ("a", "bb", '"', "日本"), "char": ("a", " ", "é", "日")}
+SYMBOLS = {"token": ("a", "bb", '"', "日本"), "char": ("a", " ", "é", "日"), "segment": ("a", " ", "t͡ʃ", "ɑ̃ː")}
 
 
 def model_of(unit):
@@ -47,7 +47,11 @@ def small_blocks(monkeypatch):
 @pytest.mark.parametrize("ending", ["\n", "\r\n", ""])
 @pytest.mark.parametrize(
     ("unit", "pieces"),
-    [("token", ["a ", "bb ", '"  ', "日本\t", "<unk> "]), ("char", ["a", " ", "e\u0301", "日", "<unk>"])],
+    [
+        ("token", ["a ", "bb ", '"  ', "日本\t", "<unk> "]),
+        ("char", ["a", " ", "e\u0301", "日", "<unk>"]),
+        ("segment", ["a", "a a", "t͡ʃ", "ɑ̃ː"]),
+    ],
 )
 def test_long_lines_score_as_they_do_whole(command, unit, pieces, ending):
     first, second, third = (random_line(pieces, 900, seed) for seed in range(3))

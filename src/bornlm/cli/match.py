@@ -85,7 +85,7 @@ def match(
         ]
     )
     _describe_classes(shapes.groups())
-    _summarise(rows, len(words), bool(exclude))
+    _summarise(rows, k * len(words), bool(exclude))
 
 
 def _layout_of_list(stated: Layout, references: Layout, name: str) -> Layout:
@@ -108,11 +108,11 @@ def _describe_classes(groups: dict[str, list[str]]) -> None:
         note(f"{kind} = {listed}" if kind else f"In no class, and kept where they are: {listed}")
 
 
-def _summarise(rows: "list[Pseudoword]", references: int, has_lexicon: bool) -> None:
-    gaps, short = [row.gap for row in rows if row.gap is not None], sum(bool(row.note) for row in rows)
+def _summarise(rows: "list[Pseudoword]", wanted: int, has_lexicon: bool) -> None:
+    gaps = [row.gap for row in rows if row.gap is not None]
     sizes = f", with a mean gap of {fmean(gaps):.3f} nats and a largest of {max(gaps):.3f}" if gaps else ""
-    note(f"Found {len(gaps):,} matches for {references:,} references{sizes}.")
-    if short:
-        note(f"Too few were found for {short:,} of them; the column note says why.")
+    note(f"Found {len(gaps):,} of the {wanted:,} matches asked for{sizes}.")
+    if len(gaps) < wanted:
+        note("The column note says why the others are missing.")
     if not has_lexicon:
         note("To count neighbours, give the real words with --exclude.")

@@ -81,5 +81,6 @@ def _unit_of(source: Source, layout: Layout, unit: Unit | None, vocabulary: Voca
 def _encode(blocks: Iterable[Rows], unit: Unit, vocabulary: Vocabulary | None, where: str) -> Corpus:
     builder = CorpusBuilder(unit, vocabulary, lambda number: f"{where}, line {number}")
     for rows in blocks:
-        builder.add(rows.texts, rows.line_numbers, rows.weights, rows.groups)
+        texts = list(map(str.strip, rows.texts)) if unit == "segment" else rows.texts  # no sound is a stray space
+        builder.add(texts, rows.line_numbers, rows.weights, rows.groups)
     return builder.finish()

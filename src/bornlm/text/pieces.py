@@ -29,7 +29,8 @@ def _last_cut(text: str, vocabulary: Vocabulary) -> int:
     """A place near the end where the two sides, read apart, give the symbols that they give together. Else 0."""
     for cut in range(len(text) - _REACH, _REACH, -1)[:1000]:
         before, after = text[cut - _REACH : cut], text[cut : cut + _REACH]
-        if before.strip() and after.strip() and "s>" not in before + after:
+        would_be_trimmed = vocabulary.unit == "segment" and (before[-1].isspace() or after[0].isspace())
+        if before.strip() and after.strip() and "s>" not in before + after and not would_be_trimmed:
             corpus = make_corpus([before, after, before + after], vocabulary=vocabulary)
             first, second, both = (
                 corpus.symbols[start : stop - 1].tolist() for start, stop in pairwise(corpus.offsets)

@@ -51,15 +51,15 @@ def open_table(
     check_choice("format", "tsv" if format is None else format, TABLES)
     wanted = [(argument, checked_column(argument, column)) for argument, column in wanted]
     columns = [column for _, column in wanted]
+    names = [column for column in columns if isinstance(column, str)]
     if sheet is not None or (format or format_by_name(source)) == "xlsx":
         from bornlm.spreadsheets import read_sheet
 
-        cells = read_sheet(source, sheet)
+        cells = read_sheet(source, sheet, lambda row: has_names(row, names))
         format, delimiter, split = "xlsx", "\t", lambda header_width: iter(cells)
     else:
         format, delimiter, split = _open_text(source, columns, format)
     head = list(islice((row for row in split(0) if not is_blank(row[1])), HEAD))
-    names = [column for column in columns if isinstance(column, str)]
     if has_header := bool((yes_or_no("header", header) or names) and head):
         skipped, titles = find_header(head, names)
     else:
