@@ -10,6 +10,7 @@ from bornlm.extras import require
 
 MOST_CNOTS = 125_000  # in all of a circuit's gate definitions; about a minute of synthesis
 TOLERANCE = 1e-6
+ATTEMPTS = 5
 
 
 def qubits_for(states: int) -> int:
@@ -40,16 +41,30 @@ def synthesise(isometry: Array, name: str) -> Any:
 
     The columns need be orthonormal only to single precision: the nearest exact isometry is used.
     """
-    qiskit, library, info = (require(f"qiskit{part}", "qiskit") for part in ("", ".circuit.library", ".quantum_info"))
     left, _, right = np.linalg.svd(isometry, full_matrices=False)
-    exact, (rows, columns) = left @ right, isometry.shape
-    whole = qiskit.QuantumCircuit(qubits_for(rows), name=name)
-    whole.append(library.UnitaryGate(exact) if rows == columns else library.Isometry(exact, 0, 0), whole.qubits)
-    gates = qiskit.transpile(whole, basis_gates=["u", "cx"], optimization_level=0)
+    exact, (rows, columns), random = left @ right, isometry.shape, np.random.default_rng(0)
+    probe = random.standard_normal(columns) / np.sqrt(columns)
+    state = require("qiskit.quantum_info", "qiskit").Statevector(np.pad(probe, (0, rows - columns)))
+    # Decompositions can go wrong on matrices with zeros or equal parts, and say nothing. A random basis has neither.
+    for attempt in range(ATTEMPTS):
+        gates = _decomposed(exact, name, random if attempt else None)
+        if (error := np.linalg.norm(state.evolve(gates).data - exact @ probe)) < TOLERANCE:
+            return gates.to_gate()
+    raise BornlmError(f"Qiskit's gates for {name} are off by {error:.2g}; try another version of Qiskit")
 
-    # Decompositions can lose accuracy on nearly degenerate matrices, and say nothing.
-    probe = np.random.default_rng(0).standard_normal(columns) / np.sqrt(columns)
-    found = info.Statevector(np.pad(probe, (0, rows - columns))).evolve(gates).data
-    if not (error := np.linalg.norm(found - exact @ probe)) < TOLERANCE:
-        raise BornlmError(f"Qiskit's gates for {name} are off by {error:.2g}; try another version of Qiskit")
-    return gates.to_gate()
+
+def _decomposed(isometry: Array, name: str, random: np.random.Generator | None) -> Any:
+    """With `random`, the isometry is decomposed in a random basis, from which a few more gates lead back."""
+    qiskit, library = require("qiskit", "qiskit"), require("qiskit.circuit.library", "qiskit")
+    rows, columns = isometry.shape
+    whole, back = (qiskit.QuantumCircuit(qubits_for(rows), name=name) for _ in range(2))
+    if random:
+        for qubit in range(back.num_qubits):
+            back.u(*random.uniform(0, 2 * np.pi, 3), qubit)
+            if qubit:
+                back.cx(qubit - 1, qubit)
+                back.u(*random.uniform(0, 2 * np.pi, 3), qubit - 1)
+        vector = require("qiskit.quantum_info", "qiskit").Statevector
+        isometry = np.transpose([vector(column).evolve(back.inverse()).data for column in isometry.T])
+    whole.append(library.UnitaryGate(isometry) if rows == columns else library.Isometry(isometry, 0, 0), whole.qubits)
+    return qiskit.transpile(whole.compose(back), basis_gates=["u", "cx"], optimization_level=0)

@@ -24,6 +24,8 @@ from bornlm.instrument.totals import Terms, add_total
 from bornlm.training.batches import WINDOW
 from bornlm.training.free.parameters import Bank, Gradients
 
+MOST_SHIFT = 100  # a larger k would leave (1 + k) T - k X X^H too few digits to stay positive definite
+
 
 class CountedText(NamedTuple):
     """The n-gram as training sees it, and each token's place in it."""

@@ -13,7 +13,7 @@ from bornlm.instrument import Instrument
 from bornlm.instrument.contexts import ContextAutomaton
 from bornlm.instrument.gradient import Batch
 from bornlm.instrument.totals import frequent_contexts, terms_of
-from bornlm.training.free.backward import CountedText
+from bornlm.training.free.backward import MOST_SHIFT, CountedText
 from bornlm.training.free.blocks import Blocks
 from bornlm.training.free.parameters import Parameters, bank_of
 from bornlm.training.learner import Perplexity
@@ -36,7 +36,11 @@ class Structure(NamedTuple):
         return self._replace(ngram=self.ngram._replace(own_counts=own_counts))
 
     def automaton(self, heaviness: float, left_out: Array | None = None) -> ContextAutomaton:
-        return self.ngram.weighted(heaviness, left_out)._replace(operators=self.blocks.of_entry)
+        automaton = self.ngram.weighted(heaviness, left_out)._replace(operators=self.blocks.of_entry)
+        if left_out is not None:
+            sure = np.flatnonzero(automaton.weights > 1 - 1 / MOST_SHIFT)
+            left_out[sure] = np.maximum(left_out[sure], 1 - MOST_SHIFT * (1 - automaton.weights[sure]))
+        return automaton
 
     def instrument(self, operators: Array, automaton: ContextAutomaton) -> Instrument:
         """With a `Bank`'s operators."""
