@@ -1,11 +1,15 @@
-"""Runs every fenced `sh` and `python` example of each page in order, in a folder with the files that they name."""
+"""Runs each page's examples, and checks the outputs that it shows. docs/maintaining.md gives the convention."""
 
+import ast
+import doctest
+import io
 import os
 import re
 import shutil
 import subprocess
 import sys
 from collections import Counter
+from contextlib import redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -17,7 +21,7 @@ import bornlm
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLE = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+EXAMPLE = re.compile(r"^```(sh|python)\n(.*?)^```(?:\s*^```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL)
 # What marks an example that needs a library which does not install on every Python.
 OPTIONAL = {"flashlight": "flashlight", "torch": "torch", "qiskit": r"(bornlm |\.)circuit"}
 NAMES = ["emma", "olivia", "noah", "liam", "sophia", "jacob", "fred", "quinn", "zoe", "max", "wendy", "greg"]
@@ -32,6 +36,38 @@ def arpa(lines):
     unigrams = [f"{np.log10(n / counts.total()):.6f}\t{symbol}\t0" for symbol, n in counts.items()]
     header = ["\\data\\", f"ngram 1={len(counts) + 1}", "ngram 2=1", "", "\\1-grams:", "-99\t<s>\t0"]
     return [*header, *unigrams, "", "\\2-grams:", f"{unigrams[0].split()[0]}\t<s> {next(iter(counts))}", "", "\\end\\"]
+
+
+def value_in_comment(statement, code):
+    """In a list, the literal that an expression's comment gives before any semicolon. Other comments give []."""
+    comment = code.encode().splitlines()[statement.end_lineno - 1][statement.end_col_offset :].decode()
+    try:
+        return [ast.literal_eval(comment.strip(" #").partition("; ")[0])] if isinstance(statement, ast.Expr) else []
+    except (SyntaxError, ValueError):
+        return []
+
+
+def run_python(code, names):
+    with redirect_stdout(io.StringIO()) as printed:
+        for statement in ast.parse(code).body:
+            if shown := value_in_comment(statement, code):
+                expected = pytest.approx(shown[0], rel=0.01) if isinstance(shown[0], float) else shown[0]
+                assert eval(ast.unparse(statement), names) == expected, ast.unparse(statement)
+            else:
+                exec(ast.unparse(statement), names)
+    return printed.getvalue()
+
+
+def run_shell(code):
+    result = subprocess.run(["bash", "-e", "-o", "pipefail", "-c", code], capture_output=True, encoding="utf-8")
+    assert result.returncode == 0, code + result.stderr
+    return result.stdout
+
+
+def check_example(language, code, shown, names):
+    printed = run_python(code, names) if language == "python" else run_shell(code)
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    assert not shown or doctest.OutputChecker().check_output(shown, printed, flags), f"{code}printed\n{printed}"
 
 
 @pytest.fixture(scope="module")
@@ -70,20 +106,32 @@ def files(tmp_path_factory):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda page: page.name
 )
-def test_the_examples_run(page, files, tmp_path, monkeypatch):
+def test_the_examples_run_as_shown(page, files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     names, lacking = {}, set()
-    for language, code in EXAMPLE.findall(page.read_text("utf-8")):
+    for language, code, shown in EXAMPLE.findall(page.read_text("utf-8")):
         if absent := {module for module, mark in OPTIONAL.items() if re.search(mark, code) and not find_spec(module)}:
             lacking |= absent
-        elif language == "python":
-            exec(code, names)
         else:
-            result = subprocess.run(["bash", "-e", "-o", "pipefail", "-c", code], capture_output=True, text=True)
-            assert result.returncode == 0, code + result.stderr
+            check_example(language, code, shown, names)
     if lacking:
         pytest.skip(f"all examples ran but those that need {' or '.join(sorted(lacking))}")
+
+
+@pytest.mark.parametrize(
+    ("page", "right", "wrong"),
+    [
+        ("```sh\necho one 2.5 three\n```\n\n```text\none  ... {}\n```", "three", "four"),
+        ("```python\nfor n in (1, 2):\n    print(n)\n```\n```text\n1\n{}\n```", "2", "3"),
+        ("```python\nx = 2  # 5\nx / 3  # {}; then words\nx  # only words\n```", "0.667", "0.7"),
+        ("```python\n'ɹ # a'.split()  # {}\n```", '["ɹ", "#", "a"]', '["ɹ", "a"]'),
+    ],
+)
+def test_a_wrong_output_is_noticed(page, right, wrong):
+    check_example(*EXAMPLE.search(page.format(right)).groups(), {})
+    with pytest.raises(AssertionError):
+        check_example(*EXAMPLE.search(page.format(wrong)).groups(), {})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
