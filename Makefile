@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Two processes, each of which starts with its own half of the tests, so that they mostly compile different kernels.
+PYTEST := pytest -q -rfEs --numprocesses 2 --dist worksteal
 TEST_EXTRAS := demo,dev,plot,qiskit,speech,torch,xlsx
 
 .PHONY: demo test test-oldest
@@ -7,11 +9,12 @@ TEST_EXTRAS := demo,dev,plot,qiskit,speech,torch,xlsx
 demo: .venv/demo
 	$(BIN)/python examples/new_words.py
 
+# Kernels are built with bounds checks here, so that a wrong index fails a test instead of reading stray memory.
 test: .venv/test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q -rfEs
+	NUMBA_BOUNDSCHECK=1 $(BIN)/$(PYTEST) $(TESTS)
 
 # The demo needs neither torch nor a compiler. The tests cover every extra that installs on this Python.
 .venv/demo: EXTRAS = demo
@@ -26,4 +29,4 @@ test-oldest:
 	$(PYTHON) -m venv .venv-oldest
 	grep -o '"[a-z-]*>=[0-9.]*' pyproject.toml | sed 's/"//; s/>=/==/' | grep '^[a-z]' > .venv-oldest/bounds.txt
 	.venv-oldest/bin/pip install --quiet --constraint .venv-oldest/bounds.txt --editable ".[$(TEST_EXTRAS)]"
-	.venv-oldest/bin/pytest -q -rfEs $(TESTS)
+	.venv-oldest/bin/$(PYTEST) $(TESTS)

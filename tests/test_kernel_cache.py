@@ -17,6 +17,24 @@ from bornlm.constants import ANSWER
 def answer():
     return ANSWER
 """
+# It reads past a view, but within that view's array, so it is safe to run unchecked too.
+PAST_THE_END = """
+import numpy as np
+from bornlm.compute.algebra import dot
+from bornlm.compute.jit import kernel
+
+@kernel
+def product(first, second):
+    return dot(first, second)
+
+def answer():
+    try:
+        return int(product(np.eye(1, 4), np.eye(1, 4)[:, :3]))
+    except IndexError:
+        return -1
+
+answer.compiled = product.compiled
+"""
 
 
 @pytest.fixture
@@ -73,3 +91,10 @@ def test_an_untested_numba_takes_the_public_path(package):
     newer = "import numba; numba.__version__ = '0.99.0'; from bornlm.compute import jit; assert not jit._TESTED"
     assert run(package, newer) == (1, False)
     assert run(package, newer) == (1, True)
+
+
+def test_bounds_checks_reach_helpers_and_have_a_cache_of_their_own(package):
+    (package / "example.py").write_text(PAST_THE_END)
+    assert run(package, NUMBA_BOUNDSCHECK="0") == (1, False)
+    assert run(package, NUMBA_BOUNDSCHECK="1") == (-1, False)
+    assert run(package, NUMBA_BOUNDSCHECK="1") == (-1, True)
