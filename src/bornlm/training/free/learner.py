@@ -20,7 +20,7 @@ from bornlm.training.learner import Perplexity
 from bornlm.training.ngram import Ngram
 
 HEAVIER = 1.5  # the ratio between two heavinesses that are compared on the dev set
-_MOST_MOVES = 6  # by that ratio, after one epoch
+_LIGHTEST, _HEAVIEST = 0.6, 30
 _CALM_PACE = 0.5  # longer steps leave the blocks noisy, which would make the n-gram look better than it is
 
 
@@ -101,10 +101,13 @@ class FreeLearner:
             automaton = counted.automaton if counted else self.structure.automaton(heaviness * HEAVIER**power)
             return perplexity(self.structure.instrument(operators, automaton))
 
+        def is_better(power: int, than: int) -> bool:
+            return _LIGHTEST <= heaviness * HEAVIER**power <= _HEAVIEST and at(power) < at(than) * (1 - 1e-4)
+
         best = 0
         if 0 < self._pace <= _CALM_PACE:
             for direction in (-1, 1):
-                while best * direction in range(_MOST_MOVES) and at(best + direction) < at(best) * (1 - 1e-4):
+                while best * direction >= 0 and is_better(best + direction, than=best):
                     best += direction
         found = at(best)
         if best:
