@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from bornlm.text import Unit, read_lines
 
@@ -57,21 +57,35 @@ _LAUNCHER = """
 import resource, subprocess, sys, time
 began = time.perf_counter()
 status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
-print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - began, used.ru_utime + used.ru_stime, used.ru_maxrss / 1000)
 sys.exit(status)
 """
 
 
+class Run(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_megabytes: float
+    errors: str
+
+
+def run_program(*arguments: object) -> Run:
+    """Needs Linux."""
+    result = subprocess.run([sys.executable, "-c", _LAUNCHER, *map(str, arguments)], capture_output=True, text=True)
+    if result.returncode:
+        sys.exit(result.stderr)
+    return Run(*map(float, result.stdout.split()), result.stderr)
+
+
+def run_bornlm(*arguments: object) -> Run:
+    return run_program(sys.executable, "-m", "bornlm", *arguments)
+
+
 def run_python(*arguments: object, repeats: int = 1) -> tuple[float, float, str]:
-    """Seconds, peak megabytes and standard error of a Python process's quickest run. Needs Linux."""
-    runs = []
-    for _ in range(repeats):
-        command = [sys.executable, "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
-        result = subprocess.run(command, capture_output=True, text=True)
-        if result.returncode:
-            sys.exit(result.stderr)
-        runs.append((*map(float, result.stdout.split()), result.stderr))
-    return min(runs)
+    """Seconds, peak megabytes and standard error of a Python process's quickest run."""
+    run = min(run_program(sys.executable, *arguments) for _ in range(repeats))
+    return run.seconds, run.peak_megabytes, run.errors
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,120 +1,127 @@
-"""Quality and speed beside KenLM, an LSTM and hmmlearn, in one run on the same cores."""
+"""Each size beside KenLM, an LSTM and hmmlearn: perplexity, training, files and speed, in one run on the same cores.
+
+bornlm is trained by its command, with no flag but the unit and the size, so it holds out its own dev set.
+"""
 
 import tempfile
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
+import time
+from argparse import Namespace
+from collections.abc import Callable
 from functools import partial
-from itertools import zip_longest
-from multiprocessing import get_context
 from pathlib import Path
+from typing import NamedTuple
 
-from common import UNITS, Data, parser, print_table, read_data, timed
-from hmm import Hmm
-from lstm import train_lstm
-from ngram import Ngram, train_ngram
+from common import Data, Run, parser, print_table, read_data, run_bornlm, run_program, timed
 
 import bornlm
-from bornlm.compute.threads import thread_count
-
-# Epochs and dropout for the LSTM's full run.
-LSTM_SETTINGS = {"english-phones": (6, 0.1), "english-tags": (7, 0.3), "names": (10, 0.2), "shakespeare": (3, 0.1)}
-# Units, rate and tokens a step for the LSTMs that race us.
-RACERS = [(128, 0.01, 500), (256, 0.007, 500)]
-SAMPLED_TOKENS = 100_000
-WORDS = "english-sentences"  # as words, without the unknown ones, and beside KenLM alone
+from bornlm.text import Unit
 
 
-def rate(tokens: float, seconds: float) -> str:
-    return f"{tokens / seconds / 1e3:,.0f}"
+class Task(NamedTuple):
+    folder: str
+    unit: Unit
+    order: int  # KenLM's, chosen on dev
+    lstm: tuple[int, float] | None = None  # its epochs and dropout, chosen on dev
+    words: bool = False  # whether unknown words are left out of the perplexity
+
+
+TASKS = {
+    "english-phones": Task("english-phones", "token", 7, lstm=(6, 0.1)),
+    "spanish-phones": Task("spanish-phones", "token", 8),
+    "english-tags": Task("english-tags", "token", 4, lstm=(7, 0.3)),
+    "names": Task("names", "char", 6, lstm=(10, 0.2)),
+    "shakespeare": Task("shakespeare", "char", 8, lstm=(3, 0.1)),
+    "shakespeare-words": Task("shakespeare", "token", 4, words=True),
+    "english-sentences": Task("english-sentences", "token", 6, words=True),
+    "dictionary-prose": Task("dictionary-prose", "token", 5, words=True),
+}
+FLAGS = {"small": "--size small", "memory-1": "--memory 1", "default": "", "large": "--size large"}
+MODELS = [*FLAGS, "kenlm", "lstm", "hmm"]
+SAMPLED_TOKENS = 200_000
 
 
 def speeds(data: Data, score: Callable, sample: Callable | None = None) -> list[str]:
     """Thousands of tokens a second, from lines and to lines."""
-    scoring = rate(data.tokens(data.test), timed(partial(score, data.test), 5)[1])
+    scoring = f"{data.tokens(data.test) / timed(partial(score, data.test), 5)[1] / 1e3:,.0f}"
     if sample is None:
         return [scoring, ""]
     lines, seconds = timed(partial(sample, SAMPLED_TOKENS * len(data.dev) // data.tokens(data.dev)), 2)
-    return [scoring, rate(data.tokens(lines), seconds)]
+    return [scoring, f"{data.tokens(lines) / seconds / 1e3:,.0f}"]
+
+
+def costs(run: Run, *files: Path) -> list[str]:
+    sizes = " / ".join(f"{file.stat().st_size / 1e6:.1f}" for file in files)
+    return [f"{run.seconds:.1f}", f"{run.cpu_seconds:.1f}", f"{run.peak_megabytes:,.0f}", sizes]
+
+
+def bornlm_row(name: str, task: Task, data: Data, options: Namespace, work: Path) -> list[str]:
+    text, path = options.data / task.folder / "train.txt", work / "model"
+    run = run_bornlm("train", text, "--unit", task.unit, *FLAGS[name].split(), "-o", path)
+    model = bornlm.load(path)
+    result = model.evaluate(data.test)
+    perplexity = result.perplexity_without_oov if task.words else result.perplexity
+    label = f"`{FLAGS[name]}`" if FLAGS[name] else "**default**"
+    return [label, f"{perplexity:.2f}", *costs(run, path), *speeds(data, model.logprob, model.sample)]
+
+
+def kenlm_row(task: Task, data: Data, options: Namespace, work: Path) -> list[str]:
+    """Its training is `lmplz` alone. Its files are the probing and the trie binary, and the first is scored."""
+    from ngram import Ngram, spaced
+
+    text, arpa, probing, trie = (work / name for name in ("text", "arpa", "probing", "trie"))
+    text.write_text("\n".join(spaced(data, data.train)) + "\n", encoding="utf-8")
+    flags = "-o", task.order, "--discount_fallback", "-S", "500M", "-T", work
+    run = run_program(options.lmplz, *flags, "--text", text, "--arpa", arpa)
+    for path in (probing, trie):
+        run_program(Path(options.lmplz).with_name("build_binary"), "-S", "500M", "-T", work, path.name, arpa, path)
+    ngram = Ngram(data, probing)
+    perplexity = ngram.perplexity_without_oov(data.test) if task.words else ngram.perplexity(data.test)
+    return [f"KenLM, order {task.order}", f"{perplexity:.2f}", *costs(run, probing, trie), *speeds(data, ngram.logprob)]
+
+
+def lstm_row(data: Data, epochs: int, dropout: float) -> list[str]:
+    from lstm import train_lstm
+
+    began = time.process_time()
+    lstm, seconds = timed(lambda: train_lstm(data, 256, epochs, dropout))
+    training = [f"{seconds:.1f}", f"{time.process_time() - began:.1f}", "", ""]
+    return ["LSTM, 256 units", f"{lstm.perplexity(data.test):.2f}", *training, *speeds(data, lstm.logprob, lstm.sample)]
 
 
 def hmm_row(data: Data, seconds: float) -> list[str]:
+    from hmm import Hmm
+
     hmm = Hmm(data, seconds)
-    training = [f"{hmm.seconds:.1f}", rate(data.tokens(data.train) * hmm.iterations, hmm.seconds)]
+    training = [f"{hmm.seconds:.1f}", "", "", ""]
     label = f"hmmlearn, {hmm.model.n_components} states, {hmm.iterations} iterations"
     return [label, f"{hmm.perplexity(data.test):.2f}", *training, *speeds(data, hmm.perplexity)]
 
 
-def rows(data: Data, lmplz: str, max_order: int, races: list[list]) -> Iterator[list[str]]:
-    tokens, words = data.tokens(data.train), data.name == WORDS
-    model, ours = timed(partial(bornlm.train, data.train, data.dev, unit=data.unit))
-    training = [f"{ours:.1f}", rate(tokens * model.training["epochs"], ours)]
-    perplexity = model.evaluate(data.test).perplexity_without_oov if words else model.perplexity(data.test)
-    yield ["**bornlm**", f"{perplexity:.2f}", *training, *speeds(data, model.logprob, model.sample)]
-
-    with tempfile.TemporaryDirectory() as folder:
-        runs = [timed(partial(train_ngram, data, order, lmplz, Path(folder))) for order in range(2, max_order + 1)]
-        ngrams = [(Ngram(data, path), seconds) for path, seconds in runs]
-    for ngram, seconds in [*ngrams[:words], min(ngrams, key=lambda run: run[0].perplexity(data.dev))]:
-        perplexity = ngram.perplexity_without_oov(data.test) if words else ngram.perplexity(data.test)
-        training = [f"{seconds:.1f}", rate(tokens, seconds)]
-        yield [f"KenLM, order {ngram.model.order}", f"{perplexity:.2f}", *training, *speeds(data, ngram.logprob)]
-    if words:
-        return
-
-    epochs, dropout = LSTM_SETTINGS[data.name]
-    lstm, seconds = timed(lambda: train_lstm(data, 256, epochs, dropout))
-    few = replace(data, train=data.train[: len(data.train) * 150_000 // tokens])
-    quickest = timed(lambda: train_lstm(few, 256, batch_tokens=2000, jitter=0))[1]
-    training = [f"{seconds:.1f}", rate(few.tokens(few.train), quickest)]
-    yield ["LSTM, 256 units", f"{lstm.perplexity(data.test):.2f}", *training, *speeds(data, lstm.logprob, lstm.sample)]
-
-    goal = model.training["dev_perplexity"]
-    best = (float("inf"), 0)
-    for racer in RACERS:
-        best = min(best, (race(data, goal, best[0], *racer), racer[0]))
-    races.append([data.name, f"{goal:.2f}", f"{ours:.1f}", f"{best[0]:.1f}", best[1], f"{ours / best[0]:.2f}"])
-
-
-def race(data: Data, goal: float, limit: float, units: int, learning_rate: float, batch_tokens: int) -> float:
-    """The seconds of the shortest run that reaches the goal, each run with its own full decay of the rate."""
-    for epochs in (0.35, 0.5, 0.7, 1, 1.4, 2, 2.8, 4, 5.6, 8):
-        if epochs * data.tokens(data.train) < 190_000:
-            continue
-        lstm, seconds = timed(partial(train_lstm, data, units, epochs, 0.0, learning_rate, batch_tokens))
-        if lstm.perplexity(data.dev) <= goal:
-            return seconds
-        if 1.4 * seconds > limit:  # the next run could not beat the other LSTM
-            break
-    return float("inf")
+def row(corpus: str, model: str, options: Namespace) -> list[str]:
+    task = TASKS[corpus]
+    data = read_data(options.data, task.folder, task.unit)
+    with tempfile.TemporaryDirectory() as work:
+        if model in FLAGS:
+            return bornlm_row(model, task, data, options, Path(work))
+        if model == "kenlm":
+            return kenlm_row(task, data, options, Path(work))
+    if task.lstm is None:
+        return []
+    return lstm_row(data, *task.lstm) if model == "lstm" else hmm_row(data, options.hmm_seconds)
 
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--corpora", nargs="+", default=list(UNITS), choices=list(UNITS))
-    arguments.add_argument("--lmplz", default="lmplz", help="KenLM's trainer")
-    arguments.add_argument("--max-order", type=int, default=8, help="at most the KENLM_MAX_ORDER of the build")
+    arguments.add_argument("--corpora", nargs="+", default=list(TASKS), choices=list(TASKS))
+    arguments.add_argument("--models", nargs="+", default=MODELS[:-1], choices=MODELS)
+    arguments.add_argument("--lmplz", default="lmplz", help="KenLM's trainer, with build_binary beside it")
     arguments.add_argument("--hmm-seconds", type=float, default=45)
     options = arguments.parse_args()
-    corpora = [read_data(options.data, name) for name in options.corpora]
-    with ProcessPoolExecutor(thread_count(), get_context("spawn")) as pool:  # hmmlearn can use only one core
-        hmm_rows = list(pool.map(partial(hmm_row, seconds=options.hmm_seconds), corpora))
-
-    small = Data("", corpora[0].unit, corpora[0].train[:200], [], [])
-    bornlm.train(small.train, unit=small.unit).sample()  # compiling and first calls are timed on neither side
-    train_lstm(small)
-    races: list[list] = []
-    corpora.append(read_data(options.data, WORDS, "token"))
-    print_table(
-        ["Corpus", "Model", "Test perplexity", "Training, s", "Training", "Scoring", "Sampling"],
-        (
-            [data.name, *row]
-            for data, last in zip_longest(corpora, hmm_rows)
-            for row in [*rows(data, options.lmplz, options.max_order, races), last]
-            if row
-        ),
-    )
-    print_table(["Corpus", "Our dev perplexity", "bornlm, s", "The quicker LSTM, s", "Its units", "Ratio"], races)
+    with tempfile.TemporaryDirectory() as work:  # compiling is not timed
+        run_bornlm("train", options.data / "names/dev.txt", "--unit", "char", "-o", Path(work, "model"))
+    header = ["Corpus", "Model", "Test perplexity", "Training, s", "CPU s", "Peak MB", "File MB", "Scoring", "Sampling"]
+    rows = ([corpus, *row(corpus, model, options)] for corpus in options.corpora for model in options.models)
+    print_table(header, (cells for cells in rows if len(cells) > 1))
 
 
 if __name__ == "__main__":

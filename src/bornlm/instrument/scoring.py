@@ -13,6 +13,7 @@ from bornlm.instrument.step import (
     States,
     begin,
     copy_state,
+    look_ahead,
     new_states,
     new_work,
     next_probabilities,
@@ -21,6 +22,7 @@ from bornlm.instrument.step import (
 )
 
 SHARED_DEPTH = 256  # states are kept for this many leading symbols, for the next sequence to reuse
+LOOK_AHEAD = 16  # symbols whose matrices are fetched together
 
 
 class _Text(NamedTuple):
@@ -46,10 +48,10 @@ def token_logprobs(instrument: Instrument, symbols: Array, starts: Array, stops:
     def job(i: int) -> None:
         text = _Text(symbols, starts[bounds[i] : bounds[i + 1]], stops[bounds[i] : bounds[i + 1]], logprobs)
         states, work = new_states(model, min(SHARED_DEPTH + 1, len(symbols)) + 1), new_work(model)
-        span = done = 0
+        coming, span, done = np.empty(LOOK_AHEAD, np.int32), 0, 0
         while span < len(text.starts):
             raise_if_cancelled()
-            span, done = _score(model, text, span, done, steps_in_a_call(model), states, work)
+            span, done = _score(model, text, span, done, steps_in_a_call(model), states, work, coming)
 
     in_parallel(job, threads)
     return logprobs
@@ -111,8 +113,9 @@ def _prefix_keys(keys: Array, text: _Text, bits: int) -> None:
 
 @kernel
 def _score(
-    model: InstrumentArrays, text: _Text, span: int, done: int, budget: int, states: States, work: Array
-) -> tuple[int, int]:
+    model: InstrumentArrays, text: _Text, span: int, done: int, budget: int,
+    states: States, work: Array, coming: Array,
+) -> tuple[int, int]:  # fmt: skip
     """Goes on after `done` tokens of span number `span`, and returns those two numbers for the next call.
 
     Slot d of `states` holds the state after d symbols of the latest span, and the last slot serves all deeper ones.
@@ -132,6 +135,9 @@ def _score(
             if budget == 0:
                 return n, depth
             source, target = min(depth, SHARED_DEPTH + 1), min(depth + 1, SHARED_DEPTH + 1)
+            if model.memory > 1 and (depth - done) % len(coming) == 0:
+                last = min(start + depth + len(coming), stop - 1)
+                look_ahead(model, states.contexts[source], symbols[start + depth : last], coming)
             logprobs[start + depth] = np.log(step(model, states, source, symbols[start + depth], target, work))
             budget -= 1
         done = 0

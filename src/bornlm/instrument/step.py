@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.compute.algebra import assign, clear, dot, inverse_cholesky, push
+from bornlm.compute.algebra import assign, clear, dot, inverse_cholesky, prefetch_all, push
 from bornlm.compute.jit import helper
 from bornlm.compute.planes import zeros
-from bornlm.instrument.contexts import ContextAutomaton, find_entry, list_row
+from bornlm.instrument.contexts import ContextAutomaton, find_entry, list_row, prefetch_entry
 from bornlm.instrument.totals import add_total
 
 
@@ -117,6 +117,30 @@ def left_of(model: InstrumentArrays, context: int, work: Array) -> tuple[Array, 
     place, backoff = add_total(total, 1.0, model.automaton, context, model.effects, model.places, model.totals, False)
     inverse_cholesky(work[1], total, model.memory)
     return work[1:2], backoff * model.unknown_shares[place]
+
+
+@helper
+def look_ahead(model: InstrumentArrays, context: int, symbols: Array, contexts: Array) -> None:
+    """Start to fetch the matrices that a few coming steps will read, so that the waits for memory overlap.
+
+    `contexts` is scratch space, with a place for each symbol.
+    """
+    automaton = model.automaton
+    for t, symbol in enumerate(symbols):
+        entry = find_entry(automaton, context, symbol)[0]
+        contexts[t] = context = automaton.targets[entry]
+        prefetch_all(model.bank[automaton.operators[entry]])
+        prefetch_entry(automaton, automaton.rows[context])
+    for context in contexts[: len(symbols) * (len(model.left) > 0)]:
+        if model.places[context] >= 0:
+            prefetch_all(model.left[model.places[context]])
+            continue
+        while model.places[context] < 0:
+            for entry in range(automaton.rows[context], automaton.rows[context + 1]):
+                prefetch_all(model.effects[automaton.operators[entry]])
+                prefetch_entry(automaton, automaton.shorter[entry])
+            context = automaton.parents[context]
+        prefetch_all(model.totals[model.places[context]])
 
 
 @helper

@@ -1,8 +1,8 @@
 """A context's *total*: the sum, over every symbol, of its weight times its operator's effect sum_a X_a X_a^H.
 
 That is the parent's total times the back-off weight, plus a term or two for each of the context's own entries. So it
-costs no more than those entries, however large the alphabet is. Totals are stored only for contexts that list many
-symbols. Any other is summed when it is needed, from its nearest stored ancestor.
+costs no more than those entries, however large the alphabet is. Totals are stored only for frequent contexts.
+Any other is summed when it is needed, from its nearest stored ancestor.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,9 @@ from bornlm.compute.jit import helper, kernel
 from bornlm.compute.threads import in_parallel, share_out
 from bornlm.instrument.contexts import ContextAutomaton
 
-FEW_ENTRIES = 12  # a context with no more than this has no stored matrix
+# A context with no more entries than this is summed when it is needed. A model of words has far more contexts to store.
+FEW_ENTRIES, FEW_ENTRIES_OF_WORDS = 6, 12
+WORDS = 500  # an alphabet of more symbols than this is one of words or subwords
 
 
 class Terms(NamedTuple):
@@ -32,9 +34,15 @@ class Terms(NamedTuple):
     coefficients: Array  # (terms)
 
 
-def frequent_contexts(automaton: ContextAutomaton) -> Array:
-    """Those whose totals are worth storing. A parent lists all that its children do, so it is among them too."""
-    return np.flatnonzero((np.diff(automaton.rows) > FEW_ENTRIES) | (automaton.parents < 0))
+def frequent_contexts(automaton: ContextAutomaton, few_entries: int | None = None) -> Array:
+    """Those whose totals are worth storing: with many entries, or with a stored parent and operators of their own.
+
+    A parent lists all that its children do, so every ancestor of such a context is one too.
+    """
+    frequent = np.zeros(len(automaton.parents), np.bool_)
+    usual = FEW_ENTRIES if automaton.alphabet <= WORDS else FEW_ENTRIES_OF_WORDS
+    _mark_frequent(frequent, automaton, few_entries or usual)
+    return np.flatnonzero(frequent)
 
 
 def terms_of(automaton: ContextAutomaton, contexts: Array, operators: int) -> Terms:
@@ -104,6 +112,17 @@ def add_total(
 def _add_either_way(matrix: Array, term: Array, coefficient: float, transposed: bool) -> None:
     out, values = (term, matrix) if transposed else (matrix, term)
     add(out, values, coefficient)
+
+
+@kernel
+def _mark_frequent(frequent: Array, automaton: ContextAutomaton, few_entries: int) -> None:
+    for context, parent in enumerate(automaton.parents):
+        first, stop = automaton.rows[context], automaton.rows[context + 1]
+        is_frequent = parent < 0 or stop - first > few_entries
+        if not is_frequent and frequent[parent]:
+            for entry in range(first, stop):
+                is_frequent |= automaton.operators[entry] != automaton.operators[automaton.shorter[entry]]
+        frequent[context] = is_frequent
 
 
 @kernel

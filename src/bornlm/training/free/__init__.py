@@ -10,7 +10,6 @@ from bornlm.compute.planes import padded
 from bornlm.compute.threads import thread_count
 from bornlm.instrument import Instrument
 from bornlm.instrument.rounding import rounded
-from bornlm.instrument.totals import frequent_contexts
 from bornlm.training.batches import WINDOW, Spans, lane_count, spread, steps_per_epoch
 from bornlm.training.capacity import check_fits
 from bornlm.training.free import shapes
@@ -43,7 +42,8 @@ def plan(text: TrainingText, settings: TrainingSettings, random: np.random.Gener
     shape = shapes.choose_shape(settings, text)
     ngram, entries, text, _ = fit_ngram(text, shape.ngram)
     blocks, light = choose_blocks(ngram, vocabulary, shape), spread(text.spans)
-    rows, stored = len(blocks.parents), len(frequent_contexts(ngram.histories.automaton))
+    structure = Structure(ngram, blocks, shape.memory, sets_unknown_aside=not vocabulary.saw_unknown)
+    rows, stored = len(blocks.parents), len(structure.stored_contexts())
     steps = steps_per_epoch(light, settings.batch_tokens, shapes.usual_batch(light.tokens, rows))
 
     def bytes_needed(other: TrainingSettings) -> float:
@@ -57,7 +57,6 @@ def plan(text: TrainingText, settings: TrainingSettings, random: np.random.Gener
     what = f"{len(vocabulary) - 2:,} symbols at memory {shape.memory} and rank {shape.rank}"
     chosen = replace(settings, memory=shape.memory, rank=shape.rank)
     check_fits(chosen, what, bytes_needed, 'use `size="small"`, or `min_count`')
-    structure = Structure(ngram, blocks, shape.memory, sets_unknown_aside=not vocabulary.saw_unknown)
     return Plan(structure, initial_parameters(blocks, shape, steps, random), entries, text, shape, light, steps)
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.compute.jit import kernel
+from bornlm.instrument.totals import WORDS
 from bornlm.text import Vocabulary
-from bornlm.training.free.shapes import WORDS, Shape
+from bornlm.training.free.shapes import Shape
 from bornlm.training.ngram import Ngram
 
 LEAST_FOR_A_BLOCK = 20  # occurrences; the operators of anything rarer only fit its noise

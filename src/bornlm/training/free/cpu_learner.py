@@ -7,7 +7,7 @@ from bornlm.compute import planes
 from bornlm.compute.threads import in_parallel, raise_if_cancelled, share_out
 from bornlm.fitting.loop import State
 from bornlm.instrument.gradient import Batch
-from bornlm.instrument.totals import divide_places, fill_totals, frequent_contexts
+from bornlm.instrument.totals import divide_places, fill_totals
 from bornlm.training.batches import ranges
 from bornlm.training.free.backward import CountedText, Memories, hand_out, hand_up, mark_places, new_trail, run_windows
 from bornlm.training.free.learner import FreeLearner, Structure
@@ -26,7 +26,7 @@ class CpuLearner(FreeLearner):
         self._bank, self._threads, memory = bank_of(parameters), threads, structure.memory
         (rows, *block), square = self._bank.operators.shape, parameters.identity.shape
         self._start, self._carried = planes.pack(np.eye(memory) / memory), planes.zeros(lanes, *square)
-        self._totals = planes.zeros(len(frequent_contexts(structure.ngram.histories.automaton)), *square)
+        self._totals = planes.zeros(len(self._stored), *square)
         self._gradients = Gradients(
             operators=planes.zeros(threads, rows, *block),
             touched=np.zeros((threads, rows), np.bool_),

@@ -32,6 +32,10 @@ class Structure(NamedTuple):
     memory: int
     sets_unknown_aside: bool
 
+    def stored_contexts(self) -> Array:
+        """Fewer than in a finished model, since every step sums again those that it needs."""
+        return frequent_contexts(self.ngram.histories.automaton._replace(operators=self.blocks.of_entry), 16)
+
     def with_counts(self, own_counts: Array) -> "Structure":
         return self._replace(ngram=self.ngram._replace(own_counts=own_counts))
 
@@ -70,14 +74,15 @@ class FreeLearner:
     def __init__(self, structure: Structure, parameters: Parameters, entries: Array, heaviness: float) -> None:
         self.structure, self.parameters, self._heaviness = structure, parameters, heaviness
         self._pace = 0.0  # of the latest step, and 0 before the first
-        self._tokens = _shared_contexts(structure.ngram, entries)
+        self._stored = structure.stored_contexts()
+        self._tokens = _shared_contexts(structure.ngram, self._stored, entries)
         self._text: CountedText | None = None
 
     def step(self, batch: Batch, count: int, pace: float) -> float:
         if self._text is None:
             left_out = np.empty(len(self.structure.blocks.of_entry))
             automaton = self.structure.automaton(self._heaviness, left_out)
-            terms = terms_of(automaton, frequent_contexts(automaton), len(self.parameters.values) + 1)
+            terms = terms_of(automaton, self._stored, len(self.parameters.values) + 1)
             self._text = CountedText(automaton, left_out, terms, *self._tokens)
         self._pace = pace
         return self._step(self._text, batch, count, pace)
@@ -158,11 +163,10 @@ class NgramLearner:
         return Instrument(bank, bank[:0, 0], automaton._replace(operators=operators), start_context, one, 1, unknown)
 
 
-def _shared_contexts(ngram: Ngram, longest_entries: Array) -> tuple[Array, Array, Array]:
+def _shared_contexts(ngram: Ngram, stored: Array, longest_entries: Array) -> tuple[Array, Array, Array]:
     """The last three fields of `CountedText`. A context that has one token says nothing when that is left out."""
     automaton = ngram.histories.automaton
     places = np.full(len(automaton.parents), -1, np.int32)
-    stored = frequent_contexts(automaton)
     places[stored] = np.arange(len(stored))
     table = np.empty((len(automaton.symbols), 3), np.int32)
     _find_shared(table, automaton._replace(weights=ngram.counts()), places)

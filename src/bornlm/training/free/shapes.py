@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from bornlm.instrument.totals import WORDS
 from bornlm.training.ngram import Budget
 from bornlm.training.settings import TrainingSettings
 from bornlm.training.split import SMALL, TrainingText
 
-WORDS = 500  # an alphabet of more symbols than this is one of words or subwords
 FEW_SYMBOLS = 12
 SHORT = 25_000  # from fewer tokens than this the memory can learn little, so the n-gram is trusted more
 
@@ -26,7 +26,7 @@ _LARGE = {"rank": 4, "blocks": 30_000, "decay": 24}
 _FOR_SYMBOLS = {
     "small": Shape(Budget(longest=5, contexts=1_000, tolerance=0.001), blocks=4_000),
     "default": Shape(Budget(longest=10, contexts=120_000, tolerance=0.001)),
-    "large": Shape(Budget(longest=12, contexts=2_000_000, tolerance=0.0003), epochs=10, **_LARGE),
+    "large": Shape(Budget(longest=12, contexts=2_000_000, tolerance=0.0003), epochs=10, heaviness=3.4, **_LARGE),
 }
 _FOR_WORDS = {
     "small": Shape(Budget(longest=2, contexts=2_000, tolerance=0.001), blocks=2_000, epochs=3, heaviness=1.5),
