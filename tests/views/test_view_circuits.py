@@ -164,6 +164,7 @@ def test_the_estimate_of_the_size_is_close(inputs, outputs):
             {},
             r"28 contexts, 26 symbols, memory 16 and rank 2 would take 10 qubits and about 458,752 CNOTs.*`memory=8`$",
         ),
+        (spelled("abcdef", contexts=2000, memory=2), {}, "`memory=16` and `order=2`$"),
         (transducer(states=513), {}, "513 states would take 10 qubits"),
         (Literal(contexts=30).model(), {"steps": 1000}, "120,000 branches.*`steps=833`"),
         (Literal().model(), {"steps": 0}, "`steps` must be"),

@@ -47,6 +47,7 @@ def _check_size(instrument: Instrument) -> None:
         return contexts * cnots_for(qubits_for(memory), qubits_for(memory) + outputs)
 
     shapes = [(size, contexts, "") for size in (64, 32, 16, 8, 4, 2)]
+    shapes += [(size, symbols, " and `order=2`") for size in (16, 8, 4, 2)]
     shapes += [(size, 1, " and `contexts=1`") for size in (16, 8, 4, 2)]
     fitting = (f"`memory={size}`{more}" for size, count, more in shapes if cnots(size, count) <= MOST_CNOTS)
     shape = f"{contexts:,} context{'s' * (contexts > 1)}, {symbols - 2:,} symbols, memory {memory} and rank {rank}"
