@@ -84,7 +84,7 @@ def perplexities(folder: Path) -> None:
             *(name, memory),
             *("" if slow and count != 4 else paper(unitaries=count) for count in (1, 2, 4, 8)),
             *(paper(**option) if memory == 8 else "" for option in ({"start": "paper"}, {"learn_alpha": False})),
-            *(cell(name, memory=memory, rank=rank) for rank in (1, 2)),
+            *(cell(name, memory=memory, rank=rank, order=2) for rank in (1, 2)),
         ]
 
     print_table(
