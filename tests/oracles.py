@@ -99,6 +99,8 @@ class Derived(Factored):
         rows = np.append(0, np.cumsum(kept))[old.rows]
         operators, weights = np.where(old.symbols == unknown, 6, old.operators), old.weights.copy()
         weights[unknown] = 0.1
+        for entry in np.flatnonzero(old.entry_contexts() % 2):  # with no operator of their own, these are not stored
+            operators[entry] = operators[old.shorter[entry]]
         columns = (column[kept] for column in (old.symbols, old.targets, operators, weights))
         self.automaton = ContextAutomaton.checked(rows, old.parents, old.backoffs, *columns)
         self.bank = np.concatenate([self.bank, 0 * self.bank[:1]])

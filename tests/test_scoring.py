@@ -85,10 +85,10 @@ def test_a_million_symbols_neither_underflow_nor_drift():
 
 @pytest.mark.parametrize("memory", [2, 8, 11])
 def test_stored_and_derived_contexts_mix(memory):
-    literal = Derived(contexts=30, symbols=40, memory=memory)
+    literal = Derived(contexts=30, symbols=12, memory=memory)
     model, random = literal.model(), np.random.default_rng(0)
-    assert 1 < len(model.instrument.arrays.left) < 30
-    sequences = random.integers(1, 40, (200, 6)).tolist()
+    assert 5 < len(model.instrument.arrays.left) < 25
+    sequences = random.integers(1, 12, (200, 6)).tolist()
     wanted = [np.log(literal.probability([*ids, 0])) for ids in sequences]
     lines = [spell(model, ids).replace("<unk>", "z") for ids in sequences]
     assert model.logprob(lines) == pytest.approx(wanted, abs=1e-3)
