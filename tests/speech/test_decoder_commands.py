@@ -62,6 +62,10 @@ def test_tuning_removes_the_error(command):
     assert (tuned["error_rate_before"], tuned["error_rate_after"]) == (pytest.approx(1 / 3), 0)
     assert (tuned["bonus"], tuned["dev_error_rate_after"]) == (0.5, 0)
     assert tuned["weight"] > 1.5 / math.log(3)  # P(a </s>) = 0.06, and P(b </s>) = 0.02
+    Path("right.ref").write_text("one a b\ntwo b\nsilent\n")
+    no_model = command("decode", "none", *DECODE[2:], "--references", "right.ref", "--json")
+    assert json.loads(no_model.out)["error_rate_after"] == 0
+    assert "tuned --weight 1 --bonus 1\n" in command(*DECODE, "--dev", "test.npz", "--dev-references", "right.ref").err
 
 
 @pytest.mark.parametrize(

@@ -51,9 +51,16 @@ def test_letters(model, frames):
 @pytest.mark.parametrize("tokens", [LETTERS, PIECES], ids=["letters", "pieces"])
 @pytest.mark.parametrize("model", [None, model_of(" ab", "char"), model_of(WORDS)], ids=["none", "characters", "words"])
 def test_a_lexicon(model, tokens):
-    emissions, lexicon = random_emissions(5, len(tokens), 1), ["a", "aa", "bab"]
+    emissions, lexicon = random_emissions(5, len(tokens), 1), ["a", "aa", "bab", "b"]
     expected = scores(model, only(lexicon, acoustic_scores(emissions, tokens)), WEIGHT, BONUS)
     assert_same(decoded(model, tokens, emissions, lexicon=lexicon), expected)
+
+
+def test_a_model_counts_for_less_with_a_lexicon_that_it_does_not_expect(tmp_path):
+    (tmp_path / "lm.arpa").write_text(BIGRAM.format("ab"))
+    model, emissions = bornlm.load(tmp_path / "lm.arpa"), random_emissions(5, 4, 14)
+    expected = scores(model, only(["b"], acoustic_scores(emissions, LETTERS)), WEIGHT * (1 / 3) / (1 / 2), BONUS)
+    assert_same(decoded(model, LETTERS, emissions, lexicon=["b"]), expected)
 
 
 def test_an_unknown_word_costs_the_same_wherever_it_is_and_more_if_it_is_long():

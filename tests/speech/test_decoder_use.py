@@ -142,12 +142,18 @@ def test_batches_and_pickled_decoders_give_each_result():
         (MODEL, LETTERS, {"lexicon": []}, None, "holds no words"),
         (MODEL, LETTERS, {"lexicon": ["xyz"]}, None, "cannot spell most"),
         (MODEL, LETTERS, {"lexicon": ["ab AE B"]}, None, "one word a line"),
+        (MODELS["characters"], ["<pad>", "a", "b"], {"lexicon": ["ab"]}, None, "needs a word model, or tokens"),
         (3, LETTERS, {}, None, "`model` must be"),
     ],
 )
 def test_a_mismatch_is_refused(model, tokens, options, emissions, message):
     with pytest.raises(BornlmError, match=message):
         Decoder(model, tokens, **options).decode(emissions)
+
+
+def test_the_padding_of_transformers_is_silence():
+    decoder, padded = Decoder(MODEL, LETTERS), np.vstack([EMISSIONS, np.full((30, 4), -100.0)])
+    assert decoder.decode(padded).text == decoder.decode(EMISSIONS).text
 
 
 def test_words_that_cannot_be_spelled_are_named():
@@ -164,6 +170,7 @@ def test_words_that_cannot_be_spelled_are_named():
     [
         ("tokens.txt", "<pad>\n \na\n1\n"),
         ("tokens.txt", "\ufeff<pad>\r\n \r\n a\r\n1 \r\n\r\n"),
+        ("tokens.txt", "<pad>\n \na\n   \n1\n"),
         ("tokens.txt", "<pad> 0\n  1\n1 3\n\na\t2\n"),
         ("spm.vocab", "<pad>\t0\n \t-1.5\na\t-2.25\n1\t-3e-1\n"),
         ("vocab.json", json.dumps({"a": 2, "<pad>": 0, "1": 3, " ": 1}, indent=2)),

@@ -32,12 +32,12 @@ def decode(
     weight: Annotated[
         float | None, _text("W", "The language model's weight. [default: tuned on --dev, else 1]")
     ] = None,
-    bonus: Annotated[float | None, _text("B", "The reward for a word. [default: tuned on --dev, else 0]")] = None,
+    bonus: Annotated[float | None, _text("B", "The reward for a word. [default: tuned on --dev, else 1]")] = None,
     beam: Annotated[int | None, _text("N", "How many hypotheses to keep. [default: 100]")] = None,
     margin: Annotated[float | None, _text("M", "Drop those this far below the best. [default: 16]")] = None,
     lexicon: Annotated[str | None, _text("FILE", "Write only these words, one a line.")] = None,
     hotwords: Annotated[str | None, _text("FILE", "Favour these words or phrases, one a line.")] = None,
-    hotword_bonus: Annotated[float | None, _text("H", "The reward for a hotword. [default: 12]")] = None,
+    hotword_bonus: Annotated[float | None, _text("H", "The reward for a hotword. [default: 8]")] = None,
     pattern: Annotated[str | None, _text("P", "Write only texts that match this pattern.")] = None,
     nbest: Annotated[int | None, _text("N", "Print the N best texts, as a table that rescore reads.")] = None,
     ctm: Annotated[bool, Option("--ctm", help="Print each word with its time and confidence.")] = False,
@@ -81,6 +81,9 @@ def decode(
     decoder = speech.Decoder(
         model, names, weight=weight, bonus=bonus, lexicon=lexicon, blank=blank, separator=separator, **given
     )
+
+    if decoder.trust < 1:
+        note(f"bornlm: the model seldom expects the words of {lexicon}, so --weight is scaled by {decoder.trust:.2g}")
 
     measure = speech.ErrorMeasure(characters=cer)
     summary: dict[str, Any] = {}

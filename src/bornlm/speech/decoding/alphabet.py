@@ -50,10 +50,10 @@ class Alphabet:
     def __init__(self, tokens: AcousticTokens, vocabulary: Vocabulary, scores_end: bool = True) -> None:
         self.tokens, self.vocabulary = tokens, vocabulary
         self.ids = {symbol: index for index, symbol in enumerate(vocabulary.symbols, 1) if not is_marker(symbol)}
-        self.model_case = _one_case("".join(self.ids))
-        mixed_model = self.model_case is None and (joined := "".join(self.ids)) != joined.lower()
-        self._guesses_case = mixed_model and _one_case("".join(tokens.texts)) is not None
-        self._token_case = str.lower if self._guesses_case else self.model_case or str
+        self._model_case = _one_case("".join(self.ids))
+        self.has_both_cases = self._model_case is None and (joined := "".join(self.ids)) != joined.lower()
+        self._guesses_case = self.has_both_cases and _one_case("".join(tokens.texts)) is not None
+        self._token_case = str.lower if self._guesses_case else self._model_case or str
         self.token_texts = list(map(self._token_case, tokens.texts))
         self.has_breaks = " " in "".join(tokens.texts)
         separator = separator_among(vocabulary.symbols)
@@ -77,7 +77,7 @@ class Alphabet:
         self._check_known()
 
     def in_model_case(self, text: str) -> str:
-        return self.model_case(text) if self.model_case else text
+        return self._model_case(text) if self._model_case else text
 
     def symbol_of(self, name: str) -> int:
         return self.ids.get(name) or self.ids.get(self._token_case(name), self.vocabulary.unknown)

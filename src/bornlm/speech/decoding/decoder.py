@@ -26,7 +26,7 @@ from bornlm.speech.decoding.transcripts import Transcript
 if TYPE_CHECKING:
     from bornlm.acceptors.regex import Pattern
 
-WEIGHT, BONUS, HOTWORD_BONUS = 1.0, 0.0, 12.0
+WEIGHT, BONUS, HOTWORD_BONUS = 1.0, 1.0, 8.0
 BEAM, MARGIN = 100, 16.0
 
 
@@ -71,6 +71,7 @@ class Decoder:
         self._alphabet = alphabet = Alphabet(AcousticTokens(tokens, blank, separator), language.vocabulary)
         known = model_lexicon(alphabet, language) if words is None else given_lexicon(words, alphabet, language)
         self._searcher = Searcher(RuleMaker(alphabet, language, known, grades_hotwords=True))
+        self.trust = known.trust  # a factor on `weight`: under 1 if the model seldom expects the lexicon's words
         self._remake = partial(Decoder, model, tokens, lexicon=words, blank=blank, separator=separator)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -151,9 +152,9 @@ class Decoder:
         """How many times a text earns the bonus: for each word, or for each letter if the tokens mark no words."""
         return len(text.split()) if self._alphabet.has_words else len(text)
 
-    def in_own_case(self, text: str) -> str:
-        """The text in the decoder's letter case, if it writes only one."""
-        return self._alphabet.in_model_case(text)
+    def comparable(self, text: str) -> str:
+        """The text as errors are counted in it: in lower case, unless the model has both cases."""
+        return text if self._alphabet.has_both_cases else text.lower()
 
 
 def _copied(name: str, values: Any) -> Any:

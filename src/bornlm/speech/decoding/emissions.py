@@ -10,6 +10,7 @@ from bornlm.errors import BornlmError, quote
 from bornlm.speech.decoding.tokens import AcousticTokens
 
 LEAST_LOGPROB = -1000.0  # an impossible token gets this, so that some text always survives
+_PADDING = -100  # transformers fills a batch's spare frames with this
 _NUMBERS_IN_A_BLOCK = 1 << 16
 _ENOUGH_FRAMES = 50  # to tell which column is the blank
 
@@ -50,7 +51,11 @@ def frame_blocks(emissions: Any, tokens: AcousticTokens, first_frame: int = 0) -
         return
     blank_columns, rows = tokens.blank_columns(matrix.shape[1]), max(1, _NUMBERS_IN_A_BLOCK // matrix.shape[1])
     for start in range(0, len(matrix), rows):
-        logprobs = _log_softmax(matrix[start : start + rows], first_frame + start)
+        block = matrix[start : start + rows]
+        logprobs = _log_softmax(block, first_frame + start)
+        padding = np.flatnonzero(block[:, 0] == _PADDING)
+        padding = padding[(block[padding] == _PADDING).all(1)]
+        logprobs[padding], logprobs[padding, blank_columns[0]] = LEAST_LOGPROB, 0.0
         blanks = np.log(np.exp(logprobs[:, blank_columns], dtype=np.float64).sum(1) + 1e-300).astype(np.float32)
         _check_blank(logprobs, blanks, tokens)
         logprobs[:, blank_columns] = -np.inf

@@ -32,6 +32,7 @@ def read_tokens(source: Source, language: str | None = None) -> list[str]:
         return _json_tokens(source, "\n".join(lines), language)
     if language is not None:
         raise BornlmError(f"{where} lists one language's tokens; leave out `language`")
+    lines = [line for line in lines if TOKEN.search(line) or not line or (line == " " and "|" not in lines)]
     while lines and not lines[-1]:
         lines.pop()
     if not "".join(lines).strip():
@@ -42,7 +43,7 @@ def read_tokens(source: Source, language: str | None = None) -> list[str]:
         for number, line in filled:
             if len(TOKEN.findall(line)) > 1:
                 raise error_at(source, number, f"expected one token, not {quote(line)}")
-        return [(TOKEN.findall(line) or [line[:1]])[0] for line in lines]
+        return [(TOKEN.findall(line) or [line])[0] for line in lines]
     tokens, numbers = [], []
     for (number, line), pair in zip(filled, pairs, strict=True):
         if pair is None:

@@ -1,4 +1,4 @@
-"""The prefix beam search over a block of frames (Hannun et al. 2014, with a lexicon and look-ahead).
+"""The prefix beam search over a block of frames, with a lexicon and look-ahead.
 
 In each frame every hypothesis either stays as it is, by a blank or by repeating its last token, or writes a token.
 Those that then have the same text and last token are merged, so a text's score sums over its alignments.
@@ -16,7 +16,7 @@ from bornlm.inference.beam_tree import room_in
 from bornlm.speech.decoding.ctc_beam import Beam, Pruning, prune, record
 from bornlm.speech.decoding.emissions import Frames
 from bornlm.speech.decoding.grammar import ANY_TEXT
-from bornlm.speech.decoding.writing import NO_ENTRY, Rules, write
+from bornlm.speech.decoding.writing import NO_ENTRY, WritingRules, write
 
 NO_TOKEN = -1
 # Why the kernel returned.
@@ -28,7 +28,7 @@ _RECOMBINE_EVERY = 4  # frames
 
 @kernel
 def search(
-    rules: Rules,
+    rules: WritingRules,
     pruning: Pruning,
     beam: Beam,
     histories: BeamHistories,
@@ -96,7 +96,13 @@ def _stay(hypotheses: Array, i: int, blank: float, repeat: float) -> None:
 
 @helper
 def _expand(
-    rules: Rules, pruning: Pruning, beam: Beam, histories: BeamHistories, logprobs: Array, blank: float, tried: int
+    rules: WritingRules,
+    pruning: Pruning,
+    beam: Beam,
+    histories: BeamHistories,
+    logprobs: Array,
+    blank: float,
+    tried: int,
 ) -> tuple[int, int]:
     """Fill the candidates, and return a status and their number. No `logprobs` stand for the end of the text."""
     candidates, nearest, firsts = beam.candidates, beam.nearest, rules.spellings.firsts

@@ -40,6 +40,7 @@ class HotwordArrays(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Hotwords:
     words: dict[int, str]  # that which each state after a whole word has just read
+    largest_step: float  # that one letter adds to the promise
     arrays: HotwordArrays
 
 
@@ -77,7 +78,8 @@ def make_hotwords(phrases: tuple[str, ...], alphabet: Alphabet, language: Langua
         symbols[list(words)] = list(map(alphabet.symbol_of, words.values()))
         raises[symbols == unknown] = unigram - language.unigrams[unknown]
     fallback_array = np.array(fallbacks, np.int32)
-    return Hotwords(words, HotwordArrays(trie.branches, fallback_array, gains, promises, symbols, raises, unigram))
+    arrays = HotwordArrays(trie.branches, fallback_array, gains, promises, symbols, raises, unigram)
+    return Hotwords(words, float((promises + gains - promises[trie.parents])[1:].max()), arrays)
 
 
 @helper

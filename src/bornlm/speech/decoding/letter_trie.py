@@ -52,7 +52,7 @@ class LetterTrie:
 
     def gather(self, values: Array, combine: np.ufunc, empty: float) -> Array:
         """For each node, the `values` of all the words that pass through it, combined."""
-        totals = np.full(len(self), empty)
+        totals = np.full(len(self), empty, float)
         combine.at(totals, self.ends, values)
         for first, stop in reversed(list(pairwise(self.levels[1:]))):
             combine.at(totals, self.parents[first:stop], totals[first:stop].copy())

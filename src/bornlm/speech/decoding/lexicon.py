@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,9 @@ from bornlm.text import TOKEN, split_lines
 
 # In a lexicon of N words, each counts as having a unigram probability of at least LISTED_SHARE / N.
 LISTED_SHARE = 0.1
+# A model that gives a lexicon's words less of its probability than this was trained on other kinds of text. It would
+# charge so much for each word that the search drops some, so its weight is scaled down in proportion.
+TRUSTED_COVERAGE = 0.5
 HOTWORD_UNIGRAM = 1e-5  # the probability, before its bonus, of a hotword that the model lacks
 
 # A word, and the text that tokens write for it.
@@ -39,6 +42,7 @@ class Lexicon:
     trie: LetterTrie
     order: Array  # each entry's place among the trie's words
     arrays: LexiconArrays
+    trust: float = 1.0  # a factor on the model's weight
 
 
 def model_lexicon(alphabet: Alphabet, language: Language, words: Iterable[str] | None = None) -> Lexicon:
@@ -61,6 +65,8 @@ def given_lexicon(words: Iterable[str | Sequence[str]], alphabet: Alphabet, lang
     """Only these words. Each is a str, or a list of the word and then the tokens that spell it."""
     if alphabet.kind in (Kind.OTHER_PIECES, Kind.PHONES):
         raise BornlmError(f"`lexicon` needs a word model or a character model; this one has {alphabet.kind.value}")
+    if not alphabet.has_words:
+        raise BornlmError("`lexicon` needs a word model, or tokens that mark the breaks between words")
     if isinstance(words, Mapping):
         raise BornlmError("`lexicon` is a list; to spell a word, give a list of the word and then its tokens")
     texts = dict(zip(map(str.lower, alphabet.tokens.names), alphabet.token_texts, strict=True))
@@ -73,7 +79,11 @@ def given_lexicon(words: Iterable[str | Sequence[str]], alphabet: Alphabet, lang
     if len(lost) > len(lexicon.entries):
         raise BornlmError(f"`tokens` cannot spell most words of `lexicon`, such as {quote(lost[0])}")
     warn_of_unspelled(lost, "`lexicon`")
-    return lexicon
+    if alphabet.kind != Kind.WORDS:
+        return lexicon
+    masses = np.exp(language.unigrams)
+    known = np.setdiff1d(lexicon.arrays.symbols, language.vocabulary.unknown)
+    return replace(lexicon, trust=min(1.0, float(masses[known].sum() / masses[1:-1].sum()) / TRUSTED_COVERAGE))
 
 
 def make_lexicon(entries: list[Entry], alphabet: Alphabet, language: Language, closed: bool) -> Lexicon:

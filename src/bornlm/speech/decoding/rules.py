@@ -1,6 +1,6 @@
 """The arrays that a decoder's kernel reads: those made once, and those that a call's hotwords and pattern add."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,7 @@ from bornlm.speech.decoding.grammar import Grammar, make_grammar, no_grammar
 from bornlm.speech.decoding.hotwords import Hotwords, make_hotwords
 from bornlm.speech.decoding.language import Language
 from bornlm.speech.decoding.lexicon import Lexicon, make_lexicon
-from bornlm.speech.decoding.writing import Rules, Weights
+from bornlm.speech.decoding.writing import Weights, WritingRules
 
 if TYPE_CHECKING:
     from bornlm.acceptors.regex import Pattern
@@ -24,11 +24,13 @@ class CallRules:
     hotwords: Hotwords
     grammar: Grammar
 
-    def arrays(self, weight: float, bonus: float, hotword_bonus: float) -> Rules:
+    def arrays(self, weight: float, bonus: float, hotword_bonus: float) -> WritingRules:
         """The bonus is for each word; or for each letter, if the text has no breaks."""
         by_word = self.alphabet.has_words
-        weights = Weights(weight, bonus if by_word else 0.0, 0.0 if by_word else bonus, hotword_bonus)
-        return Rules(self.alphabet.spellings, self.lexicon.arrays, self.hotwords.arrays, self.grammar, weights)
+        weights = Weights(
+            weight * self.lexicon.trust, bonus if by_word else 0.0, 0.0 if by_word else bonus, hotword_bonus
+        )
+        return WritingRules(self.alphabet.spellings, self.lexicon.arrays, self.hotwords.arrays, self.grammar, weights)
 
     def name_of(self, entry: int) -> str | None:
         """The word that stands for an entry's letters in the text. Word pieces are written as they were spelled."""
@@ -55,5 +57,5 @@ class RuleMaker:
         added = {Kind.WORDS: hotwords.words.values(), Kind.PHONES: filter(str.strip, alphabet.token_texts)}
         if words := sorted(set(added.get(alphabet.kind, ())) - known):
             entries, closed = lexicon.entries + [(word, word) for word in words], not lexicon.arrays.unknown.allowed
-            lexicon = make_lexicon(entries, alphabet, self.language, closed)
+            lexicon = replace(make_lexicon(entries, alphabet, self.language, closed), trust=lexicon.trust)
         return CallRules(alphabet, lexicon, hotwords, make_grammar(pattern, alphabet, lexicon))

@@ -17,14 +17,19 @@ from bornlm.speech.decoding.emissions import Frames, frame_blocks
 from bornlm.speech.decoding.hotwords import AFTER_BREAK
 from bornlm.speech.decoding.tokens import AcousticTokens
 from bornlm.speech.decoding.transcripts import Transcript, Word, WordReader
-from bornlm.speech.decoding.writing import Rules
+from bornlm.speech.decoding.writing import WritingRules
 
 _NO_FRAMES = Frames(np.zeros(0, np.float32), np.zeros((0, 0), np.float32))
 
 
 class UtteranceSearch:
     def __init__(
-        self, rules: Rules, pruning: Pruning, histories: BeamHistories, tokens: AcousticTokens, reader: WordReader
+        self,
+        rules: WritingRules,
+        pruning: Pruning,
+        histories: BeamHistories,
+        tokens: AcousticTokens,
+        reader: WordReader,
     ) -> None:
         self.histories = histories
         self.settled: list[Word] = []  # the words that all hypotheses start with

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 WIDEST_BEAM = 1_000_000
 _LARGEST_WEIGHT = 1e6
-SLACK = 2.0
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ class Searcher:
         except IndexError:
             histories = new_histories(self.maker.language.terms)
         arrays = rules.arrays(settings.weight, settings.bonus, settings.hotword_bonus)
-        slack = max(settings.bonus, 0) + SLACK * settings.weight
+        slack = max(settings.bonus, 0.0) + rules.hotwords.largest_step * max(settings.hotword_bonus, 0.0)
         pruning = Pruning(settings.beam, settings.margin, settings.token_floor, slack, settings.recombines)
         reader = WordReader(rules.alphabet.texts, rules.name_of, settings.frame_seconds)
         return UtteranceSearch(arrays, pruning, histories, rules.alphabet.tokens, reader)

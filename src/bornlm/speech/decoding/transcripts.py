@@ -19,7 +19,7 @@ class Word(NamedTuple):
 
 @dataclass(frozen=True)
 class Transcript:
-    """score = acoustic + weight * logprob + bonus * length, plus the hotwords' bonuses. Logarithms are natural."""
+    """score = acoustic + weight * trust * logprob + bonus * length + the hotwords' bonuses, in natural logarithms."""
 
     text: str
     words: tuple[Word, ...]

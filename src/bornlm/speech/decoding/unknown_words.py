@@ -13,7 +13,7 @@ from numpy import ndarray as Array
 
 from bornlm.speech.decoding.alphabet import BREAK, NO_SYMBOL
 
-UNKNOWN_SHARE = 1e-3
+UNKNOWN_SHARE = 0.005  # less than their share of running text, since a misheard word looks like a new one too
 _LARGEST_TABLE = 1 << 18
 _LONGEST_NGRAM = 3
 _PRIOR_COUNT = 10.0  # the weight of the shorter n-gram in each context

@@ -54,7 +54,7 @@ class Weights(NamedTuple):
     hotword: float
 
 
-class Rules(NamedTuple):
+class WritingRules(NamedTuple):
     spellings: Spellings
     lexicon: LexiconArrays
     hotwords: HotwordArrays
@@ -63,7 +63,7 @@ class Rules(NamedTuple):
 
 
 @helper
-def write(rules: Rules, histories: BeamHistories, text: Any, spelling: int, choice: int) -> tuple[int, bool]:
+def write(rules: WritingRules, histories: BeamHistories, text: Any, spelling: int, choice: int) -> tuple[int, bool]:
     """Add a spelling to the hypothesis `text`. If that finishes a word, take entry number `choice` of those it may be.
 
     Returns the number of such choices, or FULL; and whether the text is allowed.
@@ -105,7 +105,7 @@ def write(rules: Rules, histories: BeamHistories, text: Any, spelling: int, choi
 
 
 @helper
-def _add_letter(rules: Rules, text: Any, letter: int, step: int) -> None:
+def _add_letter(rules: WritingRules, text: Any, letter: int, step: int) -> None:
     grammar, table = rules.grammar, rules.lexicon.unknown.spelling
     if grammar.reads == BY_LETTER:
         if text.started and not text.in_word:
@@ -122,7 +122,7 @@ def _add_letter(rules: Rules, text: Any, letter: int, step: int) -> None:
 
 
 @helper
-def _finish_word(rules: Rules, text: Any, letter: int, choice: int) -> tuple[int, int, bool]:
+def _finish_word(rules: WritingRules, text: Any, letter: int, choice: int) -> tuple[int, int, bool]:
     """At a break, or at the joint after a word piece: its symbol, how many entries it may be, and if it is allowed."""
     lexicon, unknown, grammar = rules.lexicon, rules.lexicon.unknown, rules.grammar
     first, count, entry = 0, 0, NO_ENTRY
@@ -160,7 +160,7 @@ def _finish_word(rules: Rules, text: Any, letter: int, choice: int) -> tuple[int
 
 
 @helper
-def _follow_hotwords(rules: Rules, text: Any, letter: int) -> None:
+def _follow_hotwords(rules: WritingRules, text: Any, letter: int) -> None:
     text.hotword_state = follow(rules.hotwords, text.hotword_state, letter)
     text.bonuses += rules.weights.hotword * rules.hotwords.gains[text.hotword_state]
 
@@ -172,7 +172,7 @@ def _add_to_keys(text: Any, value: int) -> None:
 
 
 @helper
-def _look_ahead(rules: Rules, text: Any) -> float:
+def _look_ahead(rules: WritingRules, text: Any) -> float:
     """The log-probability of the best word that the unfinished one may become, if its history is not known."""
     if not text.in_word:
         return 0.0
@@ -184,7 +184,7 @@ def _look_ahead(rules: Rules, text: Any) -> float:
 
 
 @helper
-def _distance(rules: Rules, text: Any) -> int:
+def _distance(rules: WritingRules, text: Any) -> int:
     grammar, state, node = rules.grammar, text.grammar_state, text.node
     distance = grammar.distances[state]
     if not text.in_word:
