@@ -1,160 +1,134 @@
-"""Recognising synthesised speech with no language model, a KenLM character model, ours, and their mixture.
+"""CTC decoding of real speech, beside flashlight and pyctcdecode with KenLM.
 
-Needs espeak-ng, lmplz and the benchmarks and speech extras. All that is slow to make is kept in the work folder, so
-a run can be stopped and started again. It leaves 100-best lists there, for `bornlm rescore` and speech_lists.py.
+DATA/speech holds tokens.txt, lm.txt and an4-train.txt; and ocean-dev, ocean-test and an4-test, each as a .npz of
+emissions and a .txt of references. Needs lmplz, the benchmarks and speech extras, and a Python that has pyctcdecode and
+kenlm. The models and the peers' tuning are kept in the work folder. It also leaves 100-best lists for speech_lists.py.
 """
 
-import json
-import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
-from itertools import groupby
+import csv
+import random
+import tracemalloc
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
-import jiwer
 import numpy as np
-from common import Data, parser, print_table, timed
-from flashlight.lib.text.decoder import LM, CriterionType, LexiconFreeDecoder, LexiconFreeDecoderOptions, ZeroLM
-from flashlight.lib.text.decoder.kenlm import KenLM
-from flashlight.lib.text.dictionary import Dictionary
+from common import Data, parser, print_table
 from ngram import train_ngram
-from speech_audio import emissions, read_sentences, read_tokens
+from speech_peers import Decoded, Utterances, flashlight_peer, pyctcdecode_peer, tuned_weights
 
 import bornlm
 from bornlm import speech
-from bornlm.speech.ctc import FlashlightLM
+from bornlm.text import Unit, read_lines
 
-BLANK, SEPARATOR = "<pad>", "|"
-BEAM, TOKEN_BEAM, THRESHOLD = 25, 6, 25.0
-WEIGHT_STEP, WORD_STEP = 0.3, 1.0
-
-
-@dataclass(frozen=True)
-class Speech:
-    sentences: list[str]
-    emissions: list[np.ndarray]
-    tokens: list[str]
-
-    def decode(self, lm: LM, weight: float, word_score: float, n: int = 1) -> Iterator[dict[str, float]]:
-        """For each sentence, the acoustic cost of each of the n best texts."""
-        beam, threshold = max(BEAM, 4 * n), THRESHOLD if n == 1 else math.inf  # many paths spell the same text
-        options = LexiconFreeDecoderOptions(beam, TOKEN_BEAM, threshold, weight, word_score, False, CriterionType.CTC)
-        decoder = LexiconFreeDecoder(options, lm, self.tokens.index(SEPARATOR), self.tokens.index(BLANK), [])
-        for frames in self.emissions:
-            costs: dict[str, float] = {}
-            for result in decoder.decode(frames.ctypes.data, *frames.shape):
-                spelled = "".join(self.tokens[token] for token, _ in groupby(result.tokens)).replace(BLANK, "")
-                costs.setdefault(" ".join(spelled.replace(SEPARATOR, " ").split()), -result.emittingModelScore)
-                if len(costs) == n:
-                    break
-            yield costs
-
-    def transcribe(self, lm: LM, weight: float, word_score: float) -> list[str]:
-        return [next(iter(costs)) for costs in self.decode(lm, weight, word_score)]
+ORDER = 4
+REPEATS = 2  # the quickest run counts
 
 
-def climb(error_rate: Callable[[float, float], float], weighted: bool) -> tuple[float, float]:
-    """The same search for every system: from one start, move to the best neighbour on a grid until none is better."""
-    moves = [(0, 0), (0, 1), (0, -1), *[(1, 0), (-1, 0), (1, 1), (-1, -1)] * weighted]
-    here = (3 * weighted, 0)
-    while True:
-        points = [(here[0] + i, here[1] + j) for i, j in moves if here[0] + i >= 0]
-        best = min(points, key=lambda point: error_rate(point[0] * WEIGHT_STEP, point[1] * WORD_STEP))
-        if best == here:
-            return best[0] * WEIGHT_STEP, best[1] * WORD_STEP
-        here = best
-
-
-def remembered(path: Path, job: Callable[[], object]):
+def trained(lines: list[str], unit: Unit, path: Path) -> bornlm.LanguageModel:
     if not path.exists():
-        path.write_text(json.dumps(job()), encoding="utf-8")
-    return json.loads(path.read_text(encoding="utf-8"))
+        bornlm.train(lines, unit=unit).save(path)
+    return bornlm.load(path)
 
 
-def decoding_row(name: str, lm: LM, nats: float, dev: Speech, test: Speech, folder: Path) -> list[str]:
-    """`nats` is the size of the unit of `lm`'s scores, so that weights mean the same for all."""
-
-    def dev_rate(weight: float, word_score: float) -> float:
-        path = folder / f"{name} {weight:.1f} {word_score:.1f}.json"
-        return jiwer.wer(dev.sentences, remembered(path, partial(dev.transcribe, lm, weight * nats, word_score)))
-
-    weight, word_score = climb(dev_rate, weighted=nats > 0)
-    texts, seconds = timed(partial(test.transcribe, lm, weight * nats, word_score))
-    rates = dev_rate(weight, word_score), jiwer.wer(test.sentences, texts), jiwer.cer(test.sentences, texts)
-    (folder / f"{name}.txt").write_text("\n".join(texts) + "\n", encoding="utf-8")
-    milliseconds = 1000 * seconds / len(texts)
-    return [name, f"{weight:.1f}", f"{word_score:g}", *(f"{rate:.1%}" for rate in rates), f"{milliseconds:.0f}"]
+def row(name: str, weights: tuple[float, float] | None, test: Utterances, runs: list[Decoded]) -> list[str]:
+    seconds = min(seconds for _, seconds in runs)
+    shown = ["", ""] if weights is None else [f"{value:g}" for value in weights]
+    return [name, *shown, f"{100 * test.error_rate(runs[0][0]):.1f}", f"{1000 * seconds / test.seconds:.2f}"]
 
 
-def write_lists(part: Speech, path: Path) -> None:
-    """The 100 best texts with no language model, and beside them the references."""
-    ids = [f"{path.stem}{number}" for number in range(len(part.sentences))]
-    lists = zip(ids, part.decode(ZeroLM(), 0.0, 0.0, n=100), strict=True)
-    rows = [f"{key}\t{cost:.4f}\t{text}\n" for key, costs in lists for text, cost in costs.items()]
-    path.with_suffix(".ref").write_text("".join(map("{} {}\n".format, ids, part.sentences)), encoding="utf-8")
-    path.write_text("id\tcost\ttext\n" + "".join(rows), encoding="utf-8")
+def own_row(name: str, decoder: speech.Decoder, test: Utterances) -> list[str]:
+    runs = [test.decode(lambda frames: decoder.decode(frames).text) for _ in range(REPEATS)]
+    return row(name, (decoder.weight, decoder.bonus), test, runs)
 
 
-def rescoring_row(name: str, model: bornlm.LanguageModel | speech.Mixture, folder: Path) -> list[str]:
-    dev, test = (speech.score_lists(model, speech.read_nbest(folder / f"{part}.tsv")) for part in ("dev", "test"))
-    weight, penalty = speech.tune(dev, speech.read_references(folder / "dev.ref"))
-    report = speech.error_report(test, speech.read_references(folder / "test.ref"), weight, penalty)
-    rates = report.error_rate_before, report.error_rate_after, report.error_rate_oracle
-    return [name, f"{weight:g}", f"{penalty:g}", *(f"{rate:.1%}" for rate in rates)]
+def hotword_rows(decoder: speech.Decoder, known: set[str], lines: list[str], test: Utterances) -> Iterator[list[str]]:
+    """The test set's unknown words, among a hundred others."""
+    unknown = sorted({word for text in test.truths for word in text.split()} - known)
+    frequent = [word for word, _ in Counter(" ".join(lines).split()).most_common(2000)]
+    lists = {"None": []}
+    for name, words in (("the vocabulary", sorted(known)), ("the 2,000 commonest words", frequent)):
+        lists[f"The {len(unknown)} unknown words, and 100 from {name}"] = unknown + random.Random(0).sample(words, 100)
+    for name, hotwords in lists.items():
+        texts = [each.text for each in decoder.decode_batch(test.emissions.values(), hotwords=hotwords)]
+        pairs = [(truth.split(), text.split()) for truth, text in zip(test.truths, texts, strict=True)]
+        counts = np.array([(truth.count(word), text.count(word)) for truth, text in pairs for word in unknown])
+        yield [name, f"{counts.min(1).sum()} of {counts[:, 0].sum()}", f"{100 * test.error_rate(texts):.1f}"]
 
 
-def language_models(data: Data, order: int, lmplz: str, work: Path) -> tuple[bornlm.LanguageModel, Path]:
-    model, arpa = work / "sentences.bornlm", work / f"{data.name}-{order}.arpa"
-    if not model.exists():
-        bornlm.train(data.train, data.dev, unit="char", size="large").save(model)
-    return bornlm.load(model), arpa if arpa.exists() else train_ngram(data, order, lmplz, work)
+def stream_an_hour(decoder: speech.Decoder, test: Utterances) -> str:
+    """The test set end to end and over again, half a second at a time."""
+    frames = np.concatenate(list(test.emissions.values()))
+    stream, chunks = decoder.stream(), np.split(frames, range(25, len(frames), 25))
+    tracemalloc.start()
+    for number in range(7200):
+        stream.feed(chunks[number % len(chunks)])
+    words, most = len(stream.finish().words), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return f"An hour's stream of {words:,} words allocated at most {most / 1e6:.1f} MB"
 
 
-def listen(sentences: Sequence[str], snr: float, work: Path) -> Speech:
-    return Speech(list(sentences), emissions(sentences, snr, work), read_tokens(work))
+def write_lists(decoder: speech.Decoder, test: Utterances, path: Path) -> None:
+    lists = decoder.nbest_lists(test.emissions, 100)
+    rows = [(key, f"{-each.acoustic:.4f}", each.text.lower()) for key in lists for each in lists[key]]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter="\t").writerows([("id", "cost", "text"), *rows])
 
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("work", type=Path, help="a folder for the models, emissions and lists")
-    arguments.add_argument("--dev", type=int, default=60, help="sentences to tune on")
-    arguments.add_argument("--test", type=int, default=150, help="sentences to report on")
-    arguments.add_argument("--snr", type=float, default=20, help="signal-to-noise ratio, in decibels")
-    arguments.add_argument("--order", type=int, default=6, help="flashlight-text's KenLM stops at 6")
+    arguments.add_argument("work", type=Path, help="a folder for the models and lists")
+    arguments.add_argument("--pyctcdecode", required=True, metavar="PYTHON", help="the interpreter that has it")
     arguments.add_argument("--lmplz", default="lmplz", help="KenLM's trainer")
     options = arguments.parse_args()
-    folder = options.work / f"{options.dev}-{options.test}-{options.snr:g}dB-{options.order}gram"
-    folder.mkdir(parents=True, exist_ok=True)
+    folder, work = options.data / "speech", options.work
+    work.mkdir(parents=True, exist_ok=True)
 
-    data = read_sentences(options.data)
-    dev = listen(data.dev[: options.dev], options.snr, options.work)
-    test = listen(data.test[: options.test], options.snr, options.work)
-    model, arpa = language_models(data, options.order, options.lmplz, options.work)
-    mixture = speech.mix(model, arpa, dev=data.dev)
-    perplexities = {name: round(part.perplexity, 3) for name, part in mixture.evaluate_parts(data.test).items()}
-    print(f"Test perplexities: {perplexities}; our weight in the mixture: {mixture.weight}")
+    dev, test, an4 = (Utterances.read(folder, name) for name in ("ocean-dev", "ocean-test", "an4-test"))
+    lines, tokens = list(read_lines(folder / "lm.txt")), speech.read_tokens(folder / "tokens.txt")
+    arpa = train_ngram(Data("words", "token", lines, [], []), ORDER, options.lmplz, work)
+    words, characters = trained(lines, "token", work / "words.bornlm"), trained(lines, "char", work / "chars.bornlm")
 
-    spellings = Dictionary(["▁" if token == SEPARATOR else token for token in dev.tokens])
-    alone = mixture.with_weight(0)
-    models = {"KenLM": alone, "bornlm": model, "Mixture": mixture}
-    systems = [
-        ("None", ZeroLM(), 0.0),
-        ("KenLM, flashlight's adapter", KenLM(str(arpa), spellings), math.log(10)),
-        *((name, FlashlightLM(each, dev.tokens), 1.0) for name, each in models.items()),
+    def tuned(model: bornlm.LanguageModel | Path) -> speech.Decoder:
+        return speech.tune_decoder(speech.Decoder(model, tokens), dev.emissions, dev.references)
+
+    untuned, best = speech.Decoder(words, tokens), tuned(words)
+    rows = [row("Greedy", None, test, [test.decode(untuned.greedy)])]
+    peers = {
+        "pyctcdecode": pyctcdecode_peer(options.pyctcdecode, arpa, folder / "tokens.txt"),
+        "flashlight": flashlight_peer(arpa, tokens, list(words.vocabulary.symbols)),
+    }
+    chosen = {name: tuned_weights(peer, dev, work / f"{name}.json") for name, peer in peers.items()}
+    for name, peer in peers.items():
+        runs = [peer(test, *chosen[name]) for _ in range(REPEATS)]
+        rows.append(row(f"{name}, KenLM {ORDER}-gram", chosen[name], test, runs))
+    lookalike = speech.build_ctcdecoder(tokens, arpa, None, *chosen["pyctcdecode"])
+    runs = [test.decode(lookalike.decode) for _ in range(REPEATS)]
+    rows += [
+        row("bornlm's `build_ctcdecoder`, that ARPA file", chosen["pyctcdecode"], test, runs),
+        own_row("bornlm, that ARPA file", tuned(arpa), test),
+        own_row("bornlm, default word model, untuned", untuned, test),
+        own_row("bornlm, default word model", best, test),
+        own_row("bornlm, default character model", tuned(characters), test),
     ]
+    print_table(["Decoder and model", "Weight", "Bonus", "WER", "CPU ms a second of audio"], rows)
     print_table(
-        ["Language model", "Weight", "Word score", "Dev WER", "Test WER", "Test CER", "ms a sentence"],
-        (remembered(folder / f"{s[0]}.json", partial(decoding_row, *s, dev, test, folder)) for s in systems),
+        ["Hotwords", "Unknown words found", "WER"], hotword_rows(best, set(words.vocabulary.symbols), lines, test)
     )
-    for name, part in (("dev", dev), ("test", test)):
-        if not (folder / f"{name}.tsv").exists():
-            write_lists(part, folder / f"{name}.tsv")
-    print_table(
-        ["Rescoring with", "Weight", "Penalty", "Test WER before", "After", "Oracle"],
-        (rescoring_row(name, each, folder) for name, each in models.items()),
-    )
-    print(f"\nThe lists are in {folder}")
+
+    own = trained(list(read_lines(folder / "an4-train.txt")), "token", work / "an4.bornlm")
+    lexicon = own.vocabulary.symbols
+    restricted = speech.Decoder(words, tokens, weight=best.weight, bonus=best.bonus, lexicon=lexicon)
+    rows = [
+        row("Greedy", None, an4, [an4.decode(best.greedy)]),
+        own_row("The word model", best, an4),
+        own_row(f"The word model, with AN4's {len(lexicon)} words as the lexicon", restricted, an4),
+        own_row("That lexicon, and no model", speech.Decoder(None, tokens, lexicon=lexicon), an4),
+        own_row("That lexicon, and a model of AN4, untuned", speech.Decoder(own, tokens, lexicon=lexicon), an4),
+    ]
+    print_table(["On AN4", "Weight", "Bonus", "WER", "CPU ms a second of audio"], rows)
+    print("\n" + stream_an_hour(best, test))
+    write_lists(speech.Decoder(None, tokens), test, work / "lists.tsv")
 
 
 if __name__ == "__main__":

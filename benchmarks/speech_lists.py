@@ -31,7 +31,7 @@ def distinct_prefixes(sequences: list[list[str]]) -> int:
 def main() -> None:
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("model", type=Path)
-    arguments.add_argument("lists", type=Path, help="a TSV, such as the test.tsv that speech.py leaves")
+    arguments.add_argument("lists", type=Path, help="a TSV, such as the lists.tsv that speech.py leaves")
     options = arguments.parse_args()
     model, lists = bornlm.load(options.model), read_nbest(options.lists)
     data = Data("", model.vocabulary.unit, lists.texts, [], [])

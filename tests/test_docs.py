@@ -86,6 +86,7 @@ def files(tmp_path_factory):
         "phones-test.txt": phones[20:40],
         "phones.arpa": arpa(phones),
         "tokens.txt": ["<pad>", "|", *"pata"[:3]],
+        "vocab.json": ['{"<pad>": 0, "|": 1, "P": 2, "A": 3, "T": 4}'],
         "decoded.tsv": ["utt\ttotal\tlm\ttext", *(f"{key}\t{n}\t1\t{text}" for key, n, text in hypotheses)],
         "nbest/text": [f"{key}-{n + 1} {text}" for key, n, text in hypotheses],
         **{f"nbest/{name}_cost": [f"{key}-{n + 1} {n}" for key, n, _ in hypotheses] for name in ("ac", "lm")},
@@ -96,7 +97,11 @@ def files(tmp_path_factory):
     (folder / "nbest").mkdir()
     for name, lines in texts.items():
         (folder / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
-    np.save(folder / "emissions.npy", np.log(np.random.default_rng(0).dirichlet(np.ones(5), 8)))
+    emissions = np.log(np.random.default_rng(0).dirichlet(np.ones(5), (4, 8)))
+    np.save(folder / "emissions.npy", emissions[0])
+    for part in ("dev", "test"):
+        np.savez(folder / f"{part}.npz", **{f"u{i}": array for i, array in enumerate(emissions)})
+    bornlm.train(["tap a pat", "pat a tap", "a papa"] * 5, memory=4).save(folder / "words.bornlm")
     for name, lines, unit in (("names", words, "char"), ("phones", phones, "token"), ("sentences", phones, "char")):
         bornlm.train(lines, unit=unit, memory=4).save(folder / f"{name}.bornlm")
     return folder
