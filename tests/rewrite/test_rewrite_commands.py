@@ -91,6 +91,9 @@ def test_eval_counts_refusals_copies_and_the_inexpressible(run):
         "exact_match_expressible": 2 / 4,
         "sources": 3,
         "exact_match_by_source": 2 / 3,
+        "word_error_rate": 1 / 3,
+        "symbol_error_rate": 1 / 3,
+        "adapted": 0,
     }
 
 

@@ -45,7 +45,7 @@ def test_unspaced_targets_need_their_unit():
     pairs = [(spaced(word), word.upper()) for word in WORDS]
     with pytest.raises(BornlmError, match='`target_unit="char"`'):
         rewrite.train(pairs)
-    model = rewrite.train(pairs, target_unit="char")
+    model = rewrite.train(pairs, family="routed", target_unit="char")
     assert model.apply(map(spaced, NEW)) == [word.upper() for word in NEW]
     assert model.training["train_exact_match"] == model.evaluate(pairs).exact_match == 1
 
@@ -74,7 +74,9 @@ def test_an_output_longer_than_any_in_training_is_not_trusted(doubled):
 
 def test_a_source_of_a_usual_length_is_refused_if_its_words_add_up_to_too_much():
     sources = [word for word in words(6, 1) + words(36, 2) + words(90, 3) if word.count("g") < 2]
-    model = rewrite.train([(spaced(word), spaced(word.replace("g", "ks"))) for word in sources], epochs=1)
+    model = rewrite.train(
+        [(spaced(word), spaced(word.replace("g", "ks"))) for word in sources], family="routed", epochs=1
+    )
     assert "runs past 7 words" in model.best(["g o g e g o"])[0].refusal
 
 

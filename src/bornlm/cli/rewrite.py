@@ -9,26 +9,26 @@ from bornlm.cli.options import InputPath, Json, ModelPath, Resume, with_layout, 
 from bornlm.cli.output import decimals, note, print_columns, print_header, print_lines, print_summary, wants_table
 from bornlm.cli.saving import check_training_output, checkpoint_of, finish
 from bornlm.cli.workbooks import with_xlsx
-from bornlm.errors import BornlmError
+from bornlm.errors import BornlmError, quote
 from bornlm.replacing import FileKind, replace_file
-from bornlm.rewrite.pairs import read_pairs
+from bornlm.rewrite.lexicon_lines import KALDI_RESERVES, lexicon_lines, lexicon_word
+from bornlm.rewrite.pairs import PairFormat, is_lexicon, read_pairs
 from bornlm.rewrite.settings import TransducerSettings
-from bornlm.text import Layout, make_corpus, read_rows, source_name
-from bornlm.text.readers.layout import TableFormat
+from bornlm.text import Layout, read_rows, source_name
 
 if TYPE_CHECKING:
     from bornlm.rewrite import RewriteResult, Transducer
 
-app = Typer(help="Rewrite sentences with a transducer that is trained on pairs.", rich_markup_mode=None)
+app = Typer(help="Rewrite spellings or sentences with a transducer that is trained on pairs.", rich_markup_mode=None)
 
 # The last line may be cut short, since only the beginning of a long file is read.
 PAIRS_FILE = FileKind("a file of pairs", rb"(?:[^\t\n\0]+\t[^\t\n\0]+\n)++[^\n]*\Z")
 
 PairsPath = Annotated[str, Argument(metavar="PAIRS", help="A source, a tab and a target a line; - is standard input.")]
-Format = Annotated[TableFormat | None, Option(help="The format of the pairs. [default: csv for .csv, else tsv]")]
+Format = Annotated[PairFormat | None, Option(help="The format of the pairs. [default: by the name, else tsv]")]
 Header = Annotated[bool, Option("--header", help="Skip the header, and any titles above it.")]
 Columns = Annotated[str | None, Option(metavar="SOURCE,TARGET", help="Two columns, by name or by number from 1.")]
-Backwards = Annotated[bool, Option("--backwards", help="Run a paper model's operator from targets to sources.")]
+Backwards = Annotated[bool, Option("--backwards", help="Rewrite targets as sources, with a joint or paper model.")]
 
 
 @app.command()
@@ -55,6 +55,9 @@ def train(
     check_training_output(output, resume, file, dev, preparation)
     pairs = _read(file, format, header, columns)
     held_out = None if dev is None else _read(dev, format, header, columns)
+    if is_lexicon(file, format, header, _columns(columns)):  # its words are spellings
+        words = "target_unit" if (columns or "").strip().startswith("2") else "source_unit"
+        settings[words] = settings[words] or "char"
     model = rewrite.train(
         pairs,
         held_out,
@@ -79,24 +82,37 @@ def apply(
     best: Annotated[
         int | None, Option("-k", "--best", metavar="K", help="Print a table of each line's K best outputs.")
     ] = None,
+    lexicon: Annotated[
+        bool, Option("--lexicon", help="Print a lexicon with probabilities, for Kaldi or the Montreal Forced Aligner.")
+    ] = False,
     backwards: Backwards = False,
     *,
     layout: Layout,
 ) -> None:
     """Rewrite each line. A line that is refused gets an empty line and a message, and the exit status is 1."""
-    model, refused = _load(model_path, backwards), False
+    if lexicon and (backwards or confidence or wants_table()):
+        raise BornlmError("--lexicon writes its own format, so it cannot go with --backwards, --confidence or --xlsx")
+    model, format, refused = _load(model_path, backwards), layout.format_of(file), False
     best = 1 if best is None and wants_table() else best
+    written: set[str] = set()
     for index, rows in enumerate(read_rows(file, layout, every_row=True)):
-        results = model.best(rows.texts, 1 if best is None else best)
-        ids = [fields[0] for fields in rows.fields] if layout.format_of(file) in ("kaldi", "lexicon") else None
-        for row, (line, text) in enumerate(zip(rows.line_numbers, rows.texts, strict=True)):
-            problem = results[row].refusal
+        ids = [fields[0] for fields in rows.fields] if format in ("kaldi", "lexicon") else None
+        texts = ids if ids and format == "lexicon" and model.source.unit == "char" else rows.texts
+        results = model.best(texts, 1 if best is None else best)
+        for row, (text, result) in enumerate(zip(texts, results, strict=True)):
+            problem = result.refusal
             if "\t" in text.strip():
                 problem = "it holds a tab, like a pair; give the sources alone, or pick them with --column 1"
+            elif lexicon and text.strip() in KALDI_RESERVES:
+                problem = f"a lexicon cannot list {text.strip()}"
             if problem:
-                note(f"bornlm: error: {source_name(file)}, line {line}: {problem}")
-                refused, results[row] = True, results[row]._replace(outputs=())
-        if best is None:
+                note(f"bornlm: error: {source_name(file)}, line {rows.line_numbers[row]}: {problem}")
+                refused, results[row] = True, result._replace(outputs=())
+            elif result.remark:
+                note(f"bornlm: {source_name(file)}, line {rows.line_numbers[row]}: {result.remark}")
+        if lexicon:
+            _print_lexicon(texts, results, model, written)
+        elif best is None:
             _print_outputs(results, ids, confidence)
         else:
             if index == 0:
@@ -148,14 +164,16 @@ def generate(
     print_lines(list(map("\t".join, drawn)))
 
 
-def _read(file: str, format: TableFormat | None, header: bool, columns: str | None) -> list[tuple[str, str]]:
-    return read_pairs(file, format=format, header=header, columns=None if columns is None else columns.split(","))
+def _read(file: str, format: PairFormat | None, header: bool, columns: str | None) -> list[tuple[str, str]]:
+    return read_pairs(file, format=format, header=header, columns=_columns(columns))
+
+
+def _columns(typed: str | None) -> list[str] | None:
+    return None if typed is None else typed.split(",")
 
 
 def _report_unknown_words(model: "Transducer", pairs: list[tuple[str, str]], file: str) -> None:
-    sources, targets = zip(*pairs, strict=True)
-    unseen = make_corpus(sources, vocabulary=model.source).unseen + make_corpus(targets, vocabulary=model.target).unseen
-    if unseen.count:
+    if (unseen := model.unseen_in(pairs)).count:
         note(f"bornlm: {source_name(file)}: {unseen}")
 
 
@@ -165,8 +183,9 @@ def _load(path: str, backwards: bool) -> "Transducer":
     model = rewrite.load(path)
     if not backwards:
         return model
-    if not isinstance(model, rewrite.PaperTransducer):
-        raise BornlmError(f"--backwards needs --family paper, and {path} is {model.family}; train with --columns 2,1")
+    if not hasattr(model, "reversed"):
+        needs = "--backwards needs --family paper or joint"
+        raise BornlmError(f"{needs}, and {path} is {model.family}; train with --columns 2,1")
     return model.reversed()
 
 
@@ -176,6 +195,20 @@ def _print_outputs(results: Sequence["RewriteResult"], ids: list[str] | None, co
         for result in results
     ]
     print_lines(lines if ids is None else [f"{name} {line}".rstrip() for name, line in zip(ids, lines, strict=True)])
+
+
+def _print_lexicon(
+    texts: Sequence[str], results: Sequence["RewriteResult"], model: "Transducer", written: set[str]
+) -> None:
+    """Kaldi refuses a repeated line, so words that have been `written` are passed over."""
+    lines = []
+    for text, result in zip(texts, results, strict=True):
+        if result.outputs and (word := lexicon_word(text)) not in written:
+            written.add(word)
+            lines += lexicon_lines(word, result.outputs, model.target.unit)
+            if word != text.strip():
+                note(f"bornlm: a lexicon's words hold no spaces, so {quote(text.strip())} is written {quote(word)}")
+    print_lines(lines)
 
 
 def _print_table(results: Sequence["RewriteResult"], labels: list[str]) -> None:

@@ -28,20 +28,12 @@ def write_model(
     sketch: CorpusSketch | None,
 ) -> None:
     """Nothing is rounded, so the file gives back a model that scores exactly as this one does."""
-    memory, left = instrument.memory, instrument.left
+    fields, arrays = encode_instrument(instrument)
     header = {
         "vocabulary": {"symbols": vocabulary.symbols, "unit": vocabulary.unit, "saw_unknown": vocabulary.saw_unknown},
-        "start_context": int(instrument.start_context),
-        "left": "derived" if left is None else "given" if len(left) else "identity",
+        **fields,
         "training": training,
     }
-    matrices = {
-        "start": instrument.start,
-        "left": left if header["left"] == "given" else None,
-        "unknown_operators": instrument.unknown_operators,
-    }
-    arrays = {name: array[..., :memory, :memory] for name, array in matrices.items() if array is not None}
-    arrays |= {**encode_bank(instrument.bank, memory), **encode_automaton(instrument.automaton)}
     if unitaries is not None:  # safetensors has no complex128
         eigenvectors = np.stack([unitaries.eigenvectors.real, unitaries.eigenvectors.imag], axis=1)
         arrays |= {"eigenvectors": eigenvectors, "phases": unitaries.phases, "alpha": unitaries.alpha}
@@ -57,7 +49,7 @@ def read_model(
     with storage.read(path, KIND) as contents, np.errstate(all="ignore"):
         migrate(contents)
         header, arrays = contents
-        vocabulary, instrument = _vocabulary(header["vocabulary"]), _instrument(header, arrays)
+        vocabulary, instrument = _vocabulary(header["vocabulary"]), decode_instrument(header, arrays)
         if instrument.symbols != len(vocabulary):
             raise BornlmError("the vocabulary does not fit the operators")
         # An ARPA file's probabilities are kept as they are, though they seldom sum exactly to one.
@@ -77,7 +69,23 @@ def _vocabulary(fields: dict[str, Any]) -> Vocabulary:
     return Vocabulary(tuple(symbols), unit, bool(fields["saw_unknown"]))
 
 
-def _instrument(header: dict[str, Any], arrays: Arrays) -> Instrument:
+def encode_instrument(instrument: Instrument) -> storage.Contents:
+    memory, left = instrument.memory, instrument.left
+    header = {
+        "start_context": int(instrument.start_context),
+        "left": "derived" if left is None else "given" if len(left) else "identity",
+    }
+    matrices = {
+        "start": instrument.start,
+        "left": left if header["left"] == "given" else None,
+        "unknown_operators": instrument.unknown_operators,
+    }
+    arrays = {name: array[..., :memory, :memory] for name, array in matrices.items() if array is not None}
+    arrays |= {**encode_bank(instrument.bank, memory), **encode_automaton(instrument.automaton)}
+    return storage.Contents(header, arrays)
+
+
+def decode_instrument(header: dict[str, Any], arrays: Arrays) -> Instrument:
     memory = len(arrays["start"])
     start = take_planes(arrays, "start", (memory, memory))
     bank, automaton = decode_bank(arrays, memory), decode_automaton(arrays)

@@ -1,5 +1,6 @@
-"""Rewriting sentences: Chen's unitary transducer, and a routed read-out. docs/rewrite.md is the manual."""
+"""Rewriting spellings and sentences, with three families of transducer. docs/rewrite.md is the manual."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from bornlm.rewrite.corpora import generate, split
@@ -12,10 +13,14 @@ from bornlm.rewrite.routed.model import RoutedTransducer
 from bornlm.rewrite.transducer import Hypothesis, RewriteResult, Transducer
 
 if TYPE_CHECKING:
+    from bornlm.rewrite.joint.model import JointTransducer
     from bornlm.rewrite.trainer import train
+
+_IMPORTED_LATE = {"JointTransducer": "joint.model", "train": "trainer"}
 
 __all__ = [
     "Hypothesis",
+    "JointTransducer",
     "MatchReport",
     "PaperTransducer",
     "Preparation",
@@ -31,9 +36,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """`train` is imported on first use, so that applying a model does not pay for it."""
-    if name != "train":
+    """These are imported on first use, so that applying a model of another family does not pay for them."""
+    if name not in _IMPORTED_LATE:
         raise AttributeError(f"module 'bornlm.rewrite' has no attribute {name!r}")
-    from bornlm.rewrite.trainer import train
-
-    return train
+    return getattr(import_module(f"bornlm.rewrite.{_IMPORTED_LATE[name]}"), name)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bornlm.rewrite.sentences import Words, text_of
-from bornlm.text.vocabulary import Unit
+from bornlm.text.vocabulary import Unit, split_symbols
 
 
 class MatchReport(NamedTuple):
@@ -21,13 +21,20 @@ class MatchReport(NamedTuple):
     exact_match_expressible: float | None
     sources: int  # distinct ones
     exact_match_by_source: float  # of those; a source with several targets is right with any of them
+    word_error_rate: float  # the other distinct sources, as speech toolkits count a pronouncing dictionary's errors
+    symbol_error_rate: float  # the edits from each distinct source's output to its nearest target, over their lengths
+    adapted: int  # pairs whose source was read with stand-ins for symbols that training never saw
 
     def summary(self) -> dict[str, float]:
         return {name: value for name, value in self._asdict().items() if value is not None}
 
 
 def tally(
-    pairs: Sequence[tuple[Words, Words]], outputs: Sequence[str | None], expressible: list[bool], target_unit: Unit
+    pairs: Sequence[tuple[Words, Words]],
+    outputs: Sequence[str | None],
+    expressible: list[bool],
+    adapted: int,
+    target_unit: Unit,
 ) -> MatchReport:
     """An output of None is a refusal."""
     right = np.array(
@@ -46,4 +53,20 @@ def tally(
         exact_match_expressible=float(right[expressible].mean()) if any(expressible) else None,
         sources=len(sources),
         exact_match_by_source=len(right_sources) / len(sources),
+        word_error_rate=(len(sources) - len(right_sources)) / len(sources),
+        symbol_error_rate=_symbol_error_rate(pairs, outputs, target_unit),
+        adapted=adapted,
     )
+
+
+def _symbol_error_rate(pairs: Sequence[tuple[Words, Words]], outputs: Sequence[str | None], unit: Unit) -> float:
+    """A refusal deletes every symbol. Of two targets that are equally near, the first listed counts."""
+    from rapidfuzz.distance.Levenshtein import distance
+
+    nearest: dict[Words, tuple[int, int]] = {}
+    for (source, target), output in zip(pairs, outputs, strict=True):
+        edits = distance(split_symbols(output or "", unit), target)
+        if source not in nearest or edits < nearest[source][0]:
+            nearest[source] = edits, len(target)
+    all_edits, lengths = map(sum, zip(*nearest.values(), strict=True))
+    return all_edits / lengths

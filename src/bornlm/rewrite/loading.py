@@ -18,6 +18,10 @@ def load(path: storage.PathLike) -> Transducer:
             return PaperTransducer(*common, real + 1j * imaginary, Preparation(**header["preparation"]))
         if header["family"] == RoutedTransducer.family:
             return RoutedTransducer(*common, arrays)
+        if header["family"] == "joint":
+            from bornlm.rewrite.joint.model import JointTransducer  # it needs numba, which is slow to import
+
+            return JointTransducer.from_contents(*common, storage.Contents(header, arrays))
         raise ValueError(f"its family, {header['family']}, is not known")
 
 

@@ -83,6 +83,12 @@ def check_segmented(sentences: Iterable[Words], side: str, distinct_sources: int
             )
 
 
+def never_saw(symbols: Iterable[str], unit: Unit) -> str:
+    unknown = list(dict.fromkeys(symbols))
+    listing = ", ".join(map(quote, unknown[:5])) + ", ..." * (len(unknown) > 5)
+    return f"training never saw the source {NOUNS[unit]}{'s' * (len(unknown) > 1)} {listing}"
+
+
 def vocabulary_of(sentences: Iterable[Words], unit: Unit) -> Vocabulary:
     words = set(chain.from_iterable(sentences))
     return Vocabulary(tuple(sorted(words - {UNKNOWN})), unit, UNKNOWN in words)

@@ -1,5 +1,6 @@
 """What a family is given to train on."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from bornlm.errors import BornlmError, quote
@@ -29,13 +30,13 @@ class TrainingTask(NamedTuple):
                     sentence = f"{quote(text_of(words, unit))} has {len(words)} {NOUNS[unit]}s"
                     raise BornlmError(f"pair {number}: {sentence}, and {whose} handles up to {longest}")
 
-    def usable_dev(self, longest_source: int, longest_target: int) -> WordPairs:
-        """The dev pairs to which the model can give a loss."""
+    def usable_dev(self, fits: Callable[[int, int], bool]) -> WordPairs:
+        """The dev pairs to which the model can give a loss. `fits` is given a source's length and its target's."""
         known = [set(known_words(side)) for side in (self.source, self.target)]
         usable = [
             (source, target)
             for source, target in self.dev or ()
-            if len(source) <= longest_source and len(target) <= longest_target
+            if fits(len(source), len(target))
             if known[0].issuperset(source) and known[1].issuperset(target)
         ]
         if self.dev and not usable:

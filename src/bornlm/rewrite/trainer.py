@@ -12,6 +12,7 @@ from bornlm.fitting.checkpoint import checkpoint_at
 from bornlm.fitting.loop import conclude
 from bornlm.fitting.progress import Progress
 from bornlm.fitting.settings import with_keywords_of
+from bornlm.rewrite.choice import choose_family
 from bornlm.rewrite.paper.training import train_paper
 from bornlm.rewrite.routed.training import train_routed
 from bornlm.rewrite.sentences import NOUNS, Pair, check_segmented, vocabulary_of, word_pairs
@@ -33,7 +34,7 @@ def train(
     """Train a transducer on (source, target) pairs, each side a line or a list of words.
 
     Args:
-        dev: Pairs that choose the best epoch. Without them, the routed family holds some out of a large corpus.
+        dev: Pairs that choose the best epoch. Without them, some are held out of all but a small corpus.
         checkpoint: A file that is rewritten as training goes. With `resume`, training goes on from it; without, the
             file of an unfinished run is refused.
         progress: Show each epoch's fit on standard error.
@@ -60,6 +61,18 @@ def train(
     )
     # On products as small as a miniature grammar's, BLAS's threads cost more than they give.
     with threadpool_limits(1 if len(source) + len(target) < 150 else None, "blas"):
-        model = train_paper(task) if settings.family == "paper" else train_routed(task)
+        model = _train_family(task)
     conclude(model.training, saving)
     return replace(model, training={"pairs": len(checked), "seed": settings.seed, **model.training})
+
+
+def _train_family(task: TrainingTask) -> Transducer:
+    family: str | None = task.settings.family
+    if family is None:
+        family, reason = choose_family(task)
+        task.progress.note(f"Chose the {family} family, since {reason}.")
+    if family == "joint":
+        from bornlm.rewrite.joint.training import train_joint  # it needs numba, which is slow to import
+
+        return train_joint(task)
+    return train_paper(task) if family == "paper" else train_routed(task)

@@ -1,16 +1,19 @@
-"""What both families of transducer do: check a sentence, rewrite it, be measured and be saved."""
+"""What every family of transducer does: check a sentence, rewrite it, be measured and be saved."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any, ClassVar, NamedTuple
 
 from bornlm import storage
-from bornlm.errors import BornlmError, as_list, check_type, quote, whole_number
+from bornlm.errors import BornlmError, BornlmWarning, as_list, check_type, whole_number
 from bornlm.rewrite.evaluation import MatchReport, tally
-from bornlm.rewrite.sentences import NOUNS, Pair, Sentence, Words, known_words, word_pairs, words_of
-from bornlm.text import Vocabulary
+from bornlm.rewrite.sentences import NOUNS, Pair, Sentence, Words, known_words, never_saw, word_pairs, words_of
+from bornlm.text import UNKNOWN, Vocabulary
+from bornlm.text.corpus import Unseen
 
 KIND = "sentence transducer"
 MOST_OUTPUTS = 1000
@@ -18,7 +21,7 @@ MOST_OUTPUTS = 1000
 
 class Hypothesis(NamedTuple):
     text: str
-    confidence: float  # from 0 to 1: Chen's overlap score (paper), or the probability, less for an odd source (routed)
+    confidence: float  # P(output | source); for routed, less if the source is odd; for paper, Chen's overlap score
 
 
 class RewriteResult(NamedTuple):
@@ -26,6 +29,7 @@ class RewriteResult(NamedTuple):
 
     outputs: tuple[Hypothesis, ...]
     refusal: str | None = None
+    remark: str | None = None  # how a sentence with symbols that training never saw was read (joint)
 
     @property
     def text(self) -> str:
@@ -65,18 +69,32 @@ class Transducer(ABC):
         return self._best([words_of(sentence, self.source.unit) for sentence in sentences], k)
 
     def apply(self, sentences: Iterable[Sentence]) -> list[str]:
-        """The best output of each sentence. A refusal raises; `best` reports it instead."""
+        """The best output of each sentence. A refusal raises, and a remark warns; `best` reports them instead."""
         results = self.best(sentences)
         for number, result in enumerate(results, 1):
             if result.refusal:
                 raise BornlmError(f"sentence {number}: {result.refusal}")
+        if remarks := [f"sentence {n}: {result.remark}" for n, result in enumerate(results, 1) if result.remark]:
+            more = f" (and {len(remarks) - 1:,} more sentences have such symbols)" * (len(remarks) > 1)
+            warnings.warn(remarks[0] + more, BornlmWarning, stacklevel=2)
         return [result.text for result in results]
 
     def evaluate(self, pairs: Iterable[Pair]) -> MatchReport:
         checked = word_pairs(pairs, self.source.unit, self.target.unit)
         results = self._best([source for source, _ in checked], 1)
         outputs = [None if result.refusal else result.text for result in results]
-        return tally(checked, outputs, [self._can_output(target) for _, target in checked], self.target.unit)
+        expressible = [self._can_output(target) for _, target in checked]
+        return tally(checked, outputs, expressible, sum(bool(result.remark) for result in results), self.target.unit)
+
+    def unseen_in(self, pairs: Iterable[Pair]) -> Unseen:
+        """The symbols of both sides that training never saw."""
+        total = Unseen()
+        sides = zip(*word_pairs(pairs, self.source.unit, self.target.unit), strict=True)
+        for side, (sentences, known) in enumerate(zip(sides, (self.source_ids, self.target_ids), strict=True)):
+            symbols = self._as_read(tuple(chain.from_iterable(sentences)), side)
+            unknown = [symbol for symbol in symbols if symbol not in known and symbol != UNKNOWN]
+            total += Unseen(len(unknown), tuple(unknown), len(symbols))
+        return total
 
     def save(self, path: storage.PathLike) -> None:
         header, arrays = self._contents()
@@ -89,19 +107,21 @@ class Transducer(ABC):
             results.update(zip(accepted, self._decode(accepted, k), strict=True))
         return [results[words] for words in sentences]
 
+    def _as_read(self, words: Words, side: int) -> Words:
+        """The symbols that the model has for a source (side 0) or a target (side 1)."""
+        return words
+
     def _refusal(self, words: Words) -> str | None:
         noun = NOUNS[self.source.unit]
         if not all(map(self.source_ids.__contains__, words)):
-            unknown = list(dict.fromkeys(word for word in words if word not in self.source_ids))
-            listing = ", ".join(map(quote, unknown[:5])) + ", ..." * (len(unknown) > 5)
-            return f"training never saw the source {noun}{'s' * (len(unknown) > 1)} {listing}"
+            return never_saw([word for word in words if word not in self.source_ids], self.source.unit)
         if len(words) > self.longest_source:
             return f"the sentence has {len(words)} {noun}s, and this model handles up to {self.longest_source}"
         return None
 
     @property
     @abstractmethod
-    def longest_source(self) -> int: ...
+    def longest_source(self) -> float: ...
 
     @abstractmethod
     def _decode(self, sentences: Sequence[Words], k: int) -> list[RewriteResult]: ...

@@ -15,6 +15,7 @@ from bornlm.fitting.settings import with_keywords_of
 from bornlm.model import LanguageModel, Sequences, encode
 from bornlm.model.sketch import CorpusSketch
 from bornlm.text import Corpus, Unit, make_corpus, restrict
+from bornlm.training.inventory import describe_inventory
 from bornlm.training.processes import Processes
 from bornlm.training.settings import TrainingSettings
 from bornlm.training.trainer import train_corpus
@@ -74,6 +75,7 @@ def train(
         shown = Progress(progress and processes.rank == 0)
         if processes.device.startswith("cuda"):
             shown.note("A GPU adds in no fixed order, so a `seed` does not repeat its model exactly.")
+        shown.note(f"Read {describe_inventory(corpus)}")
         model = train_corpus(corpus, held_out, settings, processes, saving, shown)
     conclude(model.training, saving)
     return replace(model, sketch=sketch)

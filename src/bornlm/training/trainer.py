@@ -15,7 +15,6 @@ from bornlm.text import Corpus
 from bornlm.training.batches import deal
 from bornlm.training.capacity import check_corpus_fits
 from bornlm.training.free.shapes import memory_first
-from bornlm.training.inventory import describe_inventory
 from bornlm.training.learner import PreparedTraining
 from bornlm.training.processes import Processes
 from bornlm.training.settings import TrainingSettings
@@ -32,7 +31,6 @@ def train_corpus(
     checkpoint: Checkpoint | None,
     progress: Progress,
 ) -> LanguageModel:
-    progress.note(f"Read {describe_inventory(corpus)}")
     check_corpus_fits(len(corpus.symbols))
     text, automatic = TrainingText.of(corpus, dev, np.random.default_rng([settings.seed, _SPLIT])), dev is None
     whole, dev = text.whole, text.dev

@@ -10,7 +10,7 @@ from bornlm.errors import TooLargeError, yes_or_no
 from bornlm.model import LanguageModel
 from bornlm.model.file import KIND as LANGUAGE_MODEL
 from bornlm.model_kinds import Model, wrong_kind
-from bornlm.rewrite import PaperTransducer, RoutedTransducer
+from bornlm.rewrite import JointTransducer, PaperTransducer, RoutedTransducer
 from bornlm.rewrite.transducer import KIND as TRANSDUCER
 from bornlm.views.spectrum import memory_spectrum
 
@@ -19,10 +19,15 @@ def inspect(model: Model, *, spectrum: bool = True) -> dict[str, Any]:
     """A dict that `json.dumps` takes. docs/views.md lists the keys. The spectrum is the only slow part."""
     if isinstance(model, LanguageModel):
         return _language_model(model, yes_or_no("spectrum", spectrum))
-    if not isinstance(model, PaperTransducer | RoutedTransducer):
+    if not isinstance(model, PaperTransducer | RoutedTransducer | JointTransducer):
         raise wrong_kind(model, "inspect needs a model")
     shape, error = {"longest_source": model.longest_source}, None
-    if isinstance(model, PaperTransducer):
+    if isinstance(model, JointTransducer):
+        instruments = [part.instrument for part in model.models]
+        shape = {"links": len(model.links) - 1, "models": len(instruments), "memory": instruments[0].memory}
+        shape["contexts"] = sum(instrument.contexts for instrument in instruments)
+        error = max(instrument.constraint_error() for instrument in instruments)
+    elif isinstance(model, PaperTransducer):
         unitary = model.unitary
         shape = {"words": len(model.basis), "states": len(unitary), **shape}
         error = float(np.abs(unitary @ unitary.conj().T - np.eye(len(unitary))).max())

@@ -38,7 +38,7 @@ def train_paper(task: TrainingTask) -> PaperTransducer:
 
     inputs, targets = states(task.pairs)
     learner = HamiltonianLearner(inputs, targets, dimension, np.random.default_rng(settings.seed))
-    dev = states(task.usable_dev(preparation.longest, preparation.longest))
+    dev = states(task.usable_dev(lambda source, target: max(source, target) <= preparation.longest))
     schedule = Schedule(
         batches=lambda epoch: [None],
         epochs=settings.epochs or EPOCHS,

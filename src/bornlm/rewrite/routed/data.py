@@ -22,7 +22,10 @@ def prepare(task: TrainingTask) -> PreparedPairs:
     source_ids, target_ids = known_words(task.source), known_words(task.target)
     longest_source, longest_target = (max(map(len, side)) for side in zip(*task.pairs, strict=True))
     twins = np.array([0, *(target_ids.get(word, 0) for word in source_ids)])
-    train, dev = task.pairs, task.usable_dev(longest_source, longest_target)
+    train, dev = (
+        task.pairs,
+        task.usable_dev(lambda source, target: source <= longest_source and target <= longest_target),
+    )
     if not dev and len(train) >= LARGE:
         train, dev = _hold_out(train, np.random.default_rng(task.settings.seed))
         task.progress.note(f"Holding out {len(dev):,} pairs as the dev set.")
