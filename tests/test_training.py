@@ -5,7 +5,7 @@ from oracles import Literal, toy_words
 
 import bornlm
 from bornlm import BornlmError, BornlmWarning
-from bornlm.training import capacity
+from bornlm.training import capacity, free
 from bornlm.training.free.cpu_learner import CpuLearner
 
 WORDS, HELD_OUT = toy_words(1500), toy_words(300, seed=1)
@@ -133,10 +133,22 @@ def test_the_first_nan_stops_training(monkeypatch):
         train()
 
 
+def test_a_rival_that_does_not_fit_leaves_the_first_model(monkeypatch):
+    def refuse_the_rival(settings, *_):
+        if settings.order == 2:
+            raise BornlmError("no room")
+
+    monkeypatch.setattr(free, "check_fits", refuse_the_rival)
+    assert "order" not in train(epochs=1).training
+
+
 def test_a_shape_too_large_is_refused_with_options_that_fit(monkeypatch):
     monkeypatch.setattr(capacity, "available_memory", lambda: 10**9)
-    with pytest.raises(BornlmError, match=r"GB, and 1\.0 GB is free; it would fit with `memory=128`"):
+    with pytest.raises(BornlmError, match=r"GB, and 1\.0 GB is free; it would fit with `memory=64`"):
         train(memory=100_000)
+    monkeypatch.setattr(capacity, "available_memory", lambda: 10**6)
+    with pytest.raises(BornlmError, match=r"n-grams would need.*a lower `order`"):
+        train(memory=1, order=16)
     monkeypatch.setattr(capacity, "available_memory", lambda: 1000)
     with pytest.raises(BornlmError, match="train on a part of the corpus"):
         train()

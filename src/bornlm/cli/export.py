@@ -10,6 +10,8 @@ from bornlm.cli.options import ModelPath
 from bornlm.cli.output import note
 from bornlm.cli.saving import check_output
 
+KENLM_ORDER = 6
+
 
 def export(
     model_path: ModelPath,
@@ -25,3 +27,5 @@ def export(
     check_output(output, ARPA_FILE, model_path)
     counts = bornlm.load(model_path, unit=unit).export_arpa(output, space=space)
     note(f"Saved {output}, a {len(counts)}-gram model with {sum(counts):,} entries.")
+    if len(counts) > KENLM_ORDER:
+        note(f"KenLM reads orders up to {KENLM_ORDER} unless it is built for more; train with --order to set one.")

@@ -113,7 +113,7 @@ class Instrument:
         square, aside = self.start.shape, self.unknown_operators
         if self.left is None:
             stored = frequent_contexts(self.automaton)
-            places, totals = self._totals(stored)
+            places, totals = self._totals(stored, self.effects)
             left, shares = planes.zeros(len(totals), 2, *square), self.unknown_shares(stored)
             _invert(left, totals, self.memory)
         else:
@@ -174,16 +174,20 @@ class Instrument:
     def constraint_error(self) -> float:
         """The largest entry of sum over w, a of K K^H - I, packed, in any context that stores its `left`."""
         model, identity = self.arrays, planes.pad(np.eye(self.memory))
-        if self.left is None:
-            totals = planes.aligned(model.totals.copy())
+        if self.is_ngram:  # it may have millions of contexts, so they go without padding
+            identity = np.ones((1, 1))
+            _, totals = self._totals(np.arange(self.contexts), self.effects[:, :1, :1].astype(np.float64))
         else:
-            _, totals = self._totals(np.arange(self.contexts))
-        _sandwich(totals, model.left, new_work(model))
+            derived = self.left is None
+            totals = model.totals.copy() if derived else self._totals(np.arange(self.contexts), self.effects)[1]
+            _sandwich(totals, model.left, new_work(model))
         totals -= identity
         if self.left is not None and self.unknown_operators is not None:
             totals += self.automaton.weights_of(self.symbols - 1, np.arange(self.contexts))[:, None, None] * identity
-        channel = identity if self.unknown_operators is None else effects_of(self.unknown_operators[None])
-        return float(np.max([totals.max(), -totals.min(), np.abs(channel - identity).max()]))
+        errors = [totals.max(), -totals.min()]
+        if self.unknown_operators is not None:
+            errors.append(np.abs(effects_of(self.unknown_operators[None]) - planes.pad(np.eye(self.memory))).max())
+        return float(np.max(errors))
 
     def check(self, normalised: bool = True) -> None:
         """Raise unless this is an instrument. If it need not be `normalised`, any finite operators will do."""
@@ -203,11 +207,11 @@ class Instrument:
         if not (abs(np.trace(start) - 1) < TOLERANCE and np.linalg.eigvalsh(start)[0] > -TOLERANCE):
             raise BornlmError("the start state is not a density matrix")
 
-    def _totals(self, contexts: Array) -> tuple[Array, Array]:
+    def _totals(self, contexts: Array, effects: Array) -> tuple[Array, Array]:
         """Every context's place among `contexts`, and their totals."""
         terms = terms_of(self.automaton, contexts, len(self.bank))
-        totals = planes.zeros(len(contexts), *self.start.shape)
-        fill_totals(totals, terms, self.effects, thread_count(len(terms.operators), least=50_000))
+        totals = planes.zeros(len(contexts), *effects.shape[1:], dtype=effects.dtype)
+        fill_totals(totals, terms, effects, thread_count(len(terms.operators), least=50_000))
         return terms.places, totals
 
 

@@ -10,11 +10,20 @@ from bornlm.training.settings import TrainingSettings
 
 
 def check_corpus_fits(tokens: int) -> None:
-    """Finding the contexts is the peak, at 60 bytes a token or more."""
+    """Finding the contexts is the peak, at 60 bytes a token and what `check_entries_fit` counts."""
     if 60 * tokens > (available := available_memory()):
         raise BornlmError(
             f"{tokens:,} tokens would need {60 * tokens / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB is free; "
             "train on a part of the corpus"
+        )
+
+
+def check_entries_fit(entries: int) -> None:
+    """Beyond what counting them has taken, an n-gram's entries need about 70 bytes each."""
+    if 70 * entries > (available := available_memory()):
+        raise BornlmError(
+            f"{entries:,} n-grams would need {70 * entries / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB is free; "
+            "give a lower `order`, or train on a part of the corpus"
         )
 
 

@@ -11,6 +11,7 @@ from bornlm.text import Corpus
 from bornlm.training.batches import Spans, ranges, rarest
 
 SMALL = 100_000  # tokens
+CLOSED_INVENTORY = 100  # distinct sequences, at most
 
 
 class TrainingText(NamedTuple):
@@ -44,8 +45,8 @@ def hold_out(corpus: Corpus, spans: Spans, random: np.random.Generator) -> tuple
     copy_of, firsts = _copies(corpus)
     totals = np.bincount(copy_of, spans.weights)
     common = totals >= max(10, totals.sum() * (0.05 if spans.tokens <= SMALL else 0.001))
-    if totals[common].sum() > 0.75 * totals.sum():  # a closed inventory, in which holding out one row would mislead
-        common = totals >= 2
+    if len(totals) <= CLOSED_INVENTORY and totals[common].sum() > 0.75 * totals.sum():
+        common = totals >= 2  # holding out one of so few rows would make new ones seem far too likely
     unit_of = copy_of if corpus.groups is None else _join(corpus.groups, copy_of, ~common[copy_of])
     divided = common[copy_of] & (corpus.groups is None)
 

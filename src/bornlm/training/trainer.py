@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from bornlm.errors import BornlmError
 from bornlm.fitting.checkpoint import Checkpoint, History
-from bornlm.fitting.loop import DivergenceError, Schedule, fit
+from bornlm.fitting.loop import Schedule, fit
 from bornlm.fitting.progress import Progress
 from bornlm.interrupts import despite_ctrl_c
 from bornlm.model import LanguageModel
@@ -63,7 +64,7 @@ def train_corpus(
             model = second if refitted else model
     except KeyboardInterrupt:
         history.interrupted = True
-    except DivergenceError as error:
+    except (BornlmError, MemoryError) as error:  # it diverged or did not fit, and the first model stands
         progress.note(f"The second run is dropped: {error}.")
     record = {
         **{name: value for name, value in asdict(chosen).items() if value is not None},

@@ -8,6 +8,7 @@ from numpy import ndarray as Array
 from bornlm.compute.jit import kernel
 from bornlm.instrument.contexts import ContextAutomaton
 from bornlm.training.batches import Spans
+from bornlm.training.capacity import check_entries_fit
 
 
 class ContextTree(NamedTuple):
@@ -33,7 +34,7 @@ class Reach(NamedTuple):
     rare_lengths: int  # of the rare histories that end at one place, so many of the shortest are kept
 
 
-class _Level(NamedTuple):
+class _NewEntries(NamedTuple):
     """The entries of all the contexts of one length."""
 
     symbols: Array
@@ -57,7 +58,7 @@ def find_histories(symbols: Array, spans: Spans, alphabet: int, reach: Reach) ->
     """
     tokens, entries = _sorted_tokens(symbols, spans, alphabet), symbols.copy()
     counts = np.bincount(tokens.symbols, tokens.weights, alphabet)
-    level = _Level(np.arange(alphabet, dtype=np.int32), np.full(alphabet, -1, np.int32), counts)
+    level = _NewEntries(np.arange(alphabet, dtype=np.int32), np.full(alphabet, -1, np.int32), counts)
     listed, shorter, targets = [], [], []
     sizes, parents, creators = [np.array([alphabet])], [np.array([-1])], [np.array([-1])]
     first, contexts = 0, 1  # the number of the level's first entry, and of the next context
@@ -75,6 +76,7 @@ def find_histories(symbols: Array, spans: Spans, alphabet: int, reach: Reach) ->
         if not len(grown):
             break
         tokens, row_sizes = _advance(tokens, entries, first, inherited - contexts, len(grown))
+        check_entries_fit(first + len(inherited) + int(row_sizes.sum()))
         level = _count(tokens, entries, first + len(inherited), row_sizes)
         below = level.shorter - first
         first, contexts = first + len(inherited), contexts + len(grown)
@@ -118,11 +120,11 @@ def _advance(
     return _Occurrences(*(column[:kept] for column in tokens)), rows[:, 0].copy()
 
 
-def _count(tokens: _Occurrences, entries: Array, first: int, row_sizes: Array) -> _Level:
+def _count(tokens: _Occurrences, entries: Array, first: int, row_sizes: Array) -> _NewEntries:
     """The new contexts' entries, which are numbered from `first`. They replace the tokens' in `entries`."""
     total, rows = int(row_sizes.sum()), np.zeros((len(row_sizes), 2), np.int32)
     rows[:, 0] = np.cumsum(row_sizes) - row_sizes - 1
-    level = _Level(np.empty(total, np.int32), np.empty(total, np.int32), np.zeros(total))
+    level = _NewEntries(np.empty(total, np.int32), np.empty(total, np.int32), np.zeros(total))
     _fill_rows(level, tokens, entries, first, rows)
     return level
 
@@ -162,7 +164,7 @@ def _find_contexts(tokens: _Occurrences, entries: Array, first: int, created: Ar
 
 
 @kernel
-def _fill_rows(level: _Level, tokens: _Occurrences, entries: Array, first: int, rows: Array) -> None:
+def _fill_rows(level: _NewEntries, tokens: _Occurrences, entries: Array, first: int, rows: Array) -> None:
     """Each of `rows` is a context's latest entry, and one more than that entry's symbol."""
     for i, place in enumerate(tokens.places):
         row, symbol = rows[tokens.contexts[i]], tokens.symbols[i]
