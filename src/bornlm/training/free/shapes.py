@@ -24,7 +24,7 @@ class Shape(NamedTuple):
 
 _LARGE = {"rank": 4, "blocks": 30_000, "decay": 24}
 _FOR_SYMBOLS = {
-    "small": Shape(Budget(longest=5, contexts=1_000, tolerance=0.001), blocks=4_000),
+    "small": Shape(Budget(longest=3, contexts=1_500, tolerance=0.001), blocks=8_000),
     "default": Shape(Budget(longest=9, contexts=120_000, tolerance=0.001)),
     "large": Shape(Budget(longest=12, contexts=2_000_000, tolerance=0.0003), epochs=10, heaviness=3.4, **_LARGE),
 }
