@@ -65,8 +65,12 @@ def memory_first(settings: TrainingSettings, text: TrainingText) -> TrainingSett
 
 
 def usual_batch(tokens: int, blocks: int) -> int:
-    """Large enough to outweigh the optimiser's step, which costs about a token a block, but for 80 steps an epoch."""
-    return min(tokens // 80, max(1000, min(2 * blocks, int(10 * tokens**0.5)), tokens // 2000))
+    """Large enough to outweigh the optimiser's step, which costs about a token a block, in 80 to 400 steps an epoch.
+
+    The upper limit keeps a token's cost from growing with the corpus. A context's total has no more terms than the
+    context has tokens, and it is summed at most once a step.
+    """
+    return min(tokens // 80, max(1000, min(2 * blocks, int(10 * tokens**0.5)), tokens // 400))
 
 
 def epoch_count(shape: Shape, tokens: int, steps: int) -> int:
