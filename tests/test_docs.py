@@ -94,6 +94,14 @@ def files(tmp_path_factory):
     for part in ("dev", "test"):
         texts[f"{part}.tsv"] = ["id\tcost\ttext", *("\t".join(map(str, row)) for row in hypotheses)]
         texts[f"{part}.ref"] = [f"{key} {text}" for key, n, text in hypotheses if n == 1]
+    chains = {key: ["!NULL", *text.split()] for key, _, text in hypotheses}
+    texts["words.txt"] = ["<eps> 0", "a 1", "p 2"]
+    texts["lat.txt"] = [line for key in chains for line in (key, "0 1 1 1,2,3_4", "0 1 2 2,1,5_6", "1", "")]
+    for key, chain in chains.items():
+        nodes = [f"I={i} t={i / 10} W={word}" for i, word in enumerate(chain)]
+        links = [f"J={i} S={i} E={i + 1} a=-9" for i in range(len(chain) - 1)]
+        texts[f"lattices/{key}.slf"] = [f"N={len(nodes)} L={len(links)}", *nodes, *links]
+    (folder / "lattices").mkdir()
     (folder / "nbest").mkdir()
     for name, lines in texts.items():
         (folder / name).write_text("\n".join(lines) + "\n", encoding="utf-8")

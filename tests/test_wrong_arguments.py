@@ -10,6 +10,7 @@ import pytest
 from oracles import Literal
 
 from bornlm import BornlmError, appendix, rewrite, speech, views
+from bornlm.speech.lattices.lattice import WordArcs
 
 RELEASED = Path(__file__).parent / "released"
 WRONG = [
@@ -39,6 +40,36 @@ def speech_calls():
         (speech.rescore, model, lists, 1, 0),
         (speech.error_report, scored, references, 1, 0, measure),
         (lambda a, b, c, d, e: speech.tune(a, b, weight=c, penalty=d, measure=e), scored, references, 1, 0, measure),
+    ]
+
+
+def lattice_calls():
+    model, references = Literal().model(), {"u": "a"}
+    arcs = WordArcs(*np.array([[0, 0], [1, 1], [0, 1], [0, 1]]), np.zeros(2))
+    lattice, rescorer = speech.Lattice("u", "test", ("a", "b"), arcs, None), speech.LatticeRescorer(model)
+
+    def make(**keywords):
+        return lambda *values: speech.LatticeRescorer(model, **dict(zip(keywords, values, strict=True))).rescore(
+            lattice
+        )
+
+    settings = {"old_ngram": None, "silence": ["x"], "unknown_cost": 1, "budget": 9, "memory": 1}
+    return [
+        (speech.LatticeRescorer, model),
+        (make(**settings), *settings.values()),
+        (lambda a, b, c, d, e: rescorer.rescore(a, b, c, n=d, words=e), lattice, 1, 0, 2, True),
+        (lambda a: list(rescorer.rescore_all(a)), [lattice]),
+        (speech.lattice_report, [rescorer.rescore(lattice)], references, speech.ErrorMeasure()),
+        (
+            lambda a, b, c, d, e: speech.tune_lattices(a, b, c, weight=d, penalty=e),
+            rescorer,
+            [lattice],
+            references,
+            1,
+            0,
+        ),
+        (model.acceptor, [(0, 1, "a")], [1], 0),
+        (model.word_list, ["a"], [1]),
     ]
 
 
@@ -125,7 +156,7 @@ def appendix_calls():
 
 @pytest.mark.filterwarnings("ignore::bornlm.BornlmWarning")
 @pytest.mark.parametrize(
-    "calls", [speech_calls, decoder_calls, rewrite_calls, view_calls, circuit_calls, appendix_calls]
+    "calls", [speech_calls, lattice_calls, decoder_calls, rewrite_calls, view_calls, circuit_calls, appendix_calls]
 )
 def test_a_wrong_argument_raises_only_bornlm_error(calls):
     failures = []

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from bornlm.errors import BornlmError, BornlmWarning
 
 if TYPE_CHECKING:
+    from bornlm.acceptors.weighted import WeightedAcceptor
     from bornlm.model import LanguageModel, load
     from bornlm.model.evaluation import Evaluation
     from bornlm.model.mixing import mix
@@ -21,6 +22,7 @@ __all__ = [
     "Evaluation",
     "LanguageModel",
     "Layout",
+    "WeightedAcceptor",
     "from_operators",
     "load",
     "match",
@@ -35,6 +37,7 @@ _HOMES = {
     "Evaluation": "model.evaluation",
     "LanguageModel": "model",
     "Layout": "text",
+    "WeightedAcceptor": "acceptors.weighted",
     "from_operators": "model.own_operators",
     "load": "model",
     "match": "stimuli",

@@ -4,7 +4,7 @@ import math
 import os
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from numbers import Integral, Real
 from typing import Any
 
@@ -58,12 +58,15 @@ def check_type(name: str, value: object, kind: Any, description: str) -> None:
         raise BornlmError(f"{name} must be {description}, not {type(value).__name__}")
 
 
-def as_list(name: str, items: Any, description: str) -> list[Any]:
+def as_iterator(name: str, items: Any, description: str) -> Iterator[Any]:
     try:
-        iterator = iter(items)
+        return iter(items)
     except TypeError:
         raise BornlmError(f"{name} must be {description}, not {type(items).__name__}") from None
-    return list(iterator)
+
+
+def as_list(name: str, items: Any, description: str) -> list[Any]:
+    return list(as_iterator(name, items, description))
 
 
 def source_name(source: Source) -> str:

@@ -22,6 +22,14 @@ class Acceptor:
     column_of: Array
     usable: range  # every other symbol leads to DEAD
 
+    @classmethod
+    def of_set(cls, table: ArcTable, usable: range) -> "Acceptor":
+        """The inverse of `arc_table`."""
+        full = np.full((len(table) - 1, len(table.columns.bounds) - 1), DEAD, np.int32)
+        full[table.sources, table.arcs.columns] = table.arcs.targets
+        accepting, full[:, END_COLUMN] = full[:, END_COLUMN] != DEAD, DEAD
+        return cls(full, accepting, table.columns.of_symbol.astype(np.int64), usable)
+
     def __len__(self) -> int:
         return len(self.table)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
-from bornlm.acceptors.ordering import StateOrder, order_states
+from bornlm.acceptors.ordering import StateOrder, longest_paths, order_states, useful_states
 from bornlm.compute.jit import helper
 
 EMPTY = -1  # the column of an arc that reads nothing
@@ -56,6 +56,23 @@ class ArcTable:
         read, targets = (array[order].astype(np.int32) for array in arcs[:2])
         return cls(Arcs(bounds, read, targets, arcs[2][order], np.empty(0, np.int32)), columns, universal)
 
+    @classmethod
+    def trimmed(
+        cls, count: int, rows: Array, columns: Columns, ends: tuple[int, int], universal: int = -1
+    ) -> "ArcTable | None":
+        """From a row of (source, column, target, weight) for each arc, with only what lies on a path between `ends`."""
+        rows = rows[rows[:, 3] > -np.inf]
+        sources, read, targets = rows[:, :3].astype(np.int64).T
+        useful = useful_states(count, sources, targets, *ends)
+        if not useful.any():
+            return None
+        kept, numbers = useful[sources] & useful[targets], np.full(count + 1, -1)
+        useful[list(ends)] = False
+        states = np.concatenate([ends[:1], np.flatnonzero(useful), ends[1:]])
+        numbers[states] = np.arange(len(states))
+        arcs = read[kept], numbers[targets[kept]], rows[kept, 3]
+        return cls.of(len(states), numbers[sources[kept]], arcs, columns, int(numbers[universal]))
+
     def __len__(self) -> int:
         return len(self.arcs.bounds) - 1
 
@@ -82,6 +99,21 @@ class ArcTable:
     @cached_property
     def order(self) -> StateOrder:
         return order_states(len(self), self.sources, self.arcs.targets, self.arcs.columns == EMPTY)
+
+    @cached_property
+    def common_length(self) -> int | None:
+        """The length of its sequences, if they all have the same."""
+        reads = self.arcs.columns > END_COLUMN
+        depths = longest_paths(len(self), self.sources, self.arcs.targets, reads)
+        is_even = depths is not None and np.array_equal(depths[self.sources] + reads, depths[self.arcs.targets])
+        return int(depths[-1]) if depths is not None and is_even else None
+
+    @cached_property
+    def longest(self) -> int:
+        """The most symbols in a sequence, if there is no cycle."""
+        depths = longest_paths(len(self), self.sources, self.arcs.targets, self.arcs.columns > END_COLUMN)
+        assert depths is not None
+        return int(depths[-1])
 
     def count_paths(self) -> float:
         """How many paths are accepted, exactly while that is below 2^53. Every state must lie on one."""

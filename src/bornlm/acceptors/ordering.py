@@ -94,3 +94,24 @@ def _walk(bounds: Array, targets: Array, lengths: Array, waiting: Array, queue: 
             if waiting[target] == 0:
                 queue[queued], queued = target, queued + 1
     return done
+
+
+def useful_states(count: int, sources: Array, targets: Array, start: int, last: int) -> Array:
+    """A mask of the states that lie on a path from `start` to `last`. The arcs may be in any order."""
+    useful = np.ones(count, np.bool_)
+    for origin, tails, heads in ((start, sources, targets), (last, targets, sources)):
+        order, reached = np.argsort(tails, kind="stable"), np.zeros(count, np.bool_)
+        bounds = np.searchsorted(tails[order], np.arange(count + 1))
+        _flood(bounds, heads[order].astype(np.int64), int(origin), reached, np.empty(count, np.int64))
+        useful &= reached
+    return useful
+
+
+@kernel
+def _flood(bounds: Array, targets: Array, origin: int, reached: Array, stack: Array) -> None:
+    stack[0], reached[origin], height = origin, True, 1
+    while height:
+        height -= 1
+        for target in targets[bounds[stack[height]] : bounds[stack[height] + 1]]:
+            if not reached[target]:
+                stack[height], reached[target], height = target, True, height + 1

@@ -42,7 +42,7 @@ _LAYOUT_OPTIONS = {
 def with_layout(*extra: str) -> Callable[[CommandFunction], CommandFunction]:
     """Turn a command's `layout` parameter into the input options: those that all commands have, and `extra`."""
     names = ["format", "ids", "column", "header", "sheet", *extra]
-    return _gathering(
+    return gathering(
         "layout", Layout, [keyword_option(name, _LAYOUT_OPTIONS[name], getattr(Layout, name)) for name in names]
     )
 
@@ -55,14 +55,14 @@ def with_settings(settings_class: Any, *left_out: str) -> Callable[[CommandFunct
             flags = ["--" + setting.flag.replace("/", "/--")] if setting.flag else []
             flag = Option(*flags, metavar=setting.metavar, help=setting.help)
             options.append(keyword_option(setting.name, Annotated[setting.type, flag], setting.default))
-    return _gathering("settings", dict, options)
+    return gathering("settings", dict, options)
 
 
 def keyword_option(name: str, annotation: Any, default: Any) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-def _gathering(
+def gathering(
     parameter: str, gather: Callable[..., Any], options: list[inspect.Parameter]
 ) -> Callable[[CommandFunction], CommandFunction]:
     """A decorator that shows `options` in place of a command's `parameter`, which gets `gather` of their values."""

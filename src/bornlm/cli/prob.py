@@ -6,9 +6,18 @@ from math import exp
 import bornlm
 from bornlm.cli.options import Json, ModelPath
 from bornlm.cli.output import print_lines, print_summary
-from bornlm.cli.queries import ClassFile, Invert, PatternText, compiled, names_training_flags
+from bornlm.cli.queries import (
+    ClassFile,
+    Invert,
+    Narrowing,
+    PatternText,
+    names_training_flags,
+    narrowed,
+    with_narrowing,
+)
 
 
+@with_narrowing
 @names_training_flags
 def prob(
     model_path: ModelPath,
@@ -16,10 +25,12 @@ def prob(
     classes: ClassFile = None,
     invert: Invert = False,
     as_json: Json = False,
+    *,
+    narrowing: Narrowing,
 ) -> None:
     """Print the exact probability that a sequence matches a pattern."""
     model = bornlm.load(model_path)
-    logprob = model.pattern_logprob(compiled(model, pattern, classes, invert))
+    logprob = model.pattern_logprob(narrowed(model, pattern, classes, invert, narrowing))
     if as_json:
         print_summary({"probability": exp(logprob), "logprob": logprob}, as_json)
     else:

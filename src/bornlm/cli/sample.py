@@ -8,7 +8,15 @@ from typer import Option
 import bornlm
 from bornlm.cli.options import ModelPath, with_layout
 from bornlm.cli.output import decimals, print_columns, print_header, print_lines, wants_table
-from bornlm.cli.queries import ClassFile, Invert, PatternOption, names_training_flags, optional
+from bornlm.cli.queries import (
+    ClassFile,
+    Invert,
+    Narrowing,
+    PatternOption,
+    names_training_flags,
+    narrowed_if_given,
+    with_narrowing,
+)
 from bornlm.cli.word_lists import Exclude, read_word_lists
 from bornlm.cli.workbooks import with_xlsx
 from bornlm.text import Layout
@@ -16,6 +24,7 @@ from bornlm.text import Layout
 
 @with_layout()
 @with_xlsx
+@with_narrowing
 @names_training_flags
 def sample(
     model_path: ModelPath,
@@ -32,12 +41,13 @@ def sample(
         Option(help="Cut a sequence at this many symbols. [default: 10 times the longest in training]"),
     ] = None,
     *,
+    narrowing: Narrowing,
     layout: Layout,
 ) -> None:
     """Print random sequences from a model, one a line."""
     model = bornlm.load(model_path)
     known = read_word_lists(exclude, lambda _: layout, model.vocabulary)
-    given = optional(model, pattern, classes, invert)
+    given = narrowed_if_given(model, pattern, classes, invert, narrowing)
     blocks = model.sample_blocks(n, pattern=given, seed=seed, unique=unique, exclude=known, max_length=max_length)
     if not (scores or wants_table()):
         for lines in blocks:

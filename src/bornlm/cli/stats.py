@@ -9,12 +9,22 @@ from typer import Argument, Option
 import bornlm
 from bornlm.cli.options import Json, ModelPath
 from bornlm.cli.output import note, print_columns, print_header
-from bornlm.cli.queries import ClassFile, Invert, PatternOption, names_training_flags, optional, significant
+from bornlm.cli.queries import (
+    ClassFile,
+    Invert,
+    Narrowing,
+    PatternOption,
+    names_training_flags,
+    narrowed_if_given,
+    significant,
+    with_narrowing,
+)
 from bornlm.cli.workbooks import with_xlsx
 from bornlm.errors import BornlmError
 
 
 @with_xlsx
+@with_narrowing
 @names_training_flags
 def stats(
     model_path: ModelPath,
@@ -33,12 +43,14 @@ def stats(
         Option(metavar="SYMBOLS", help="Count the pairs of these, such as 'of in the'. [default: the commonest 256]"),
     ] = None,
     as_json: Json = False,
+    *,
+    narrowing: Narrowing,
 ) -> None:
     """Print the exact length distribution, or how often a sequence holds each symbol or pair on average."""
     if among is not None and table != "pairs":
         raise BornlmError("--among applies only to the table of pairs")
     model = bornlm.load(model_path)
-    given = optional(model, pattern, classes, invert)
+    given = narrowed_if_given(model, pattern, classes, invert, narrowing)
     rows: list[tuple[object, ...]]
     if table == "lengths":
         lengths = model.lengths(given, max_length=max_length)

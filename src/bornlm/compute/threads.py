@@ -6,7 +6,7 @@ score at once (workqueue), and spin against torch's.
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from functools import cache
 from typing import TypeVar
@@ -14,6 +14,7 @@ from typing import TypeVar
 import numba
 import numpy as np
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _this_thread = threading.local()  # a worker's `abandoned` is set when nobody waits for its result any more
@@ -48,6 +49,27 @@ def in_parallel(job: Callable[[int], Result], parts: int) -> list[Result]:
     finally:
         abandoned.set()
         wait(others)  # even on Ctrl-C, nothing writes to the caller's arrays after the call
+
+
+def map_in_parallel(job: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
+    """`job` of each item, in order. A thread takes the next item whenever it is free, until one of them fails."""
+    waiting, lock, failed, results = enumerate(items), threading.Lock(), threading.Event(), {}
+
+    def take() -> tuple[int, Item] | None:
+        raise_if_cancelled()
+        with lock:
+            return None if failed.is_set() else next(waiting, None)
+
+    def work(_: int) -> None:
+        try:
+            for place, item in iter(take, None):
+                results[place] = job(item)
+        except BaseException:
+            failed.set()
+            raise
+
+    in_parallel(work, threads)
+    return [results[place] for place in range(len(results))]
 
 
 def raise_if_cancelled() -> None:

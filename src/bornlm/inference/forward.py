@@ -24,6 +24,7 @@ from bornlm.inference.graph import (
     PLAIN,
     LookAhead,
     ScaledMatrices,
+    chooses_symbol,
     entry_of,
     fetch_ahead,
     overlap,
@@ -75,6 +76,10 @@ class ForwardPass:
                 self._add_returns(visits, stage.nodes, returns)
             self._spread(visits, visits, flows, _Rules(settled=True), stage.nodes[::-1].copy())
         return visits, flows
+
+    def arc_flows(self) -> Array:
+        """The share of the mass that passes through each of the acceptor's arcs, empty ones too."""
+        return self.visits()[1].arcs
 
     def by_position(self, extrapolating: bool = False) -> Iterator[Array]:
         """For each position in turn, the share of each symbol there, the end included.
@@ -191,8 +196,8 @@ def _spread(lookahead: LookAhead, now: Visits, later: Visits, flows: Flows, rule
                 rules.only_symbol >= 0 and (slot < 0 or symbols[slot] != rules.only_symbol)
             ):
                 continue
-            chosen = edges.arcs[e] != NO_ARC
-            counted = rules.counting and chosen
+            chosen = chooses_symbol(nodes, edges, e)
+            counted = rules.counting and edges.arcs[e] != NO_ARC
             sent = source >= rules.lowest and (rules.stepping or not chosen)
             sent = sent and not (rules.settled and source > node and rules.only_symbol < 0)
             if not (counted or sent):
@@ -211,8 +216,9 @@ def _spread(lookahead: LookAhead, now: Visits, later: Visits, flows: Flows, rule
                 state = work[4, 1]
             if counted:
                 flow = share * overlap(state, environment)
-                flows.symbols[symbols[entry_of(nodes, edges, e)]] += flow
                 flows.arcs[edges.arcs[e]] += flow
+                if chosen:
+                    flows.symbols[symbols[entry_of(nodes, edges, e)]] += flow
             if sent:
                 active = later.active if slot >= 0 else now.active
                 if active[source]:

@@ -43,7 +43,7 @@ class Edges(NamedTuple):
     bounds: Array
     sources: Array
     slots: Array
-    arcs: Array  # of the acceptor, for the edges on which a symbol is chosen; otherwise NO_ARC
+    arcs: Array  # of the acceptor, for an edge on which a symbol is chosen or an empty arc is taken; else NO_ARC
     weights: Array  # natural logarithms
 
 
@@ -106,8 +106,13 @@ class LookAhead(NamedTuple):
 
 
 @helper
+def chooses_symbol(nodes: Nodes, edges: Edges, edge: int) -> bool:
+    return edges.arcs[edge] != NO_ARC and (edges.slots[edge] >= 0 or nodes.kinds[edges.sources[edge]] == TERM)
+
+
+@helper
 def entry_of(nodes: Nodes, edges: Edges, edge: int) -> int:
-    """The entry whose symbol is chosen on an edge that has an arc."""
+    """The entry whose symbol is chosen on an edge."""
     source = edges.sources[edge]
     return edges.slots[edges.bounds[source] if nodes.kinds[source] == TERM else edge]
 

@@ -14,7 +14,7 @@ from bornlm.compute.jit import helper, kernel
 from bornlm.compute.threads import raise_if_cancelled
 from bornlm.inference.backoff import ENVIRONMENT, SUM, TERM
 from bornlm.inference.conditioning import ConditionedModel
-from bornlm.inference.graph import FINISH, NO_ARC, PLAIN, LookAhead, edge_effect, entry_of, overlap
+from bornlm.inference.graph import FINISH, PLAIN, LookAhead, chooses_symbol, edge_effect, entry_of, overlap
 from bornlm.inference.operators import left_for, operator_of, push_state
 from bornlm.instrument.contexts import find_entry
 from bornlm.text import END
@@ -242,7 +242,7 @@ def _descend(lookahead: LookAhead, descent: _Descent, states: Array, context: in
             source, slot, chosen, reached = (
                 edges.sources[e],
                 edges.slots[e],
-                edges.arcs[e] != NO_ARC,
+                chooses_symbol(nodes, edges, e),
                 weight + edges.weights[e],
             )
             if scales[source] == -np.inf:

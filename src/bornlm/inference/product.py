@@ -260,7 +260,7 @@ def _list_edges(factors: _Factors, growth: _Growth, node: int, state: int) -> in
         for arc in range(arcs.bounds[state] - (factors.widths[state] > 0), first_arc(arcs, state, EMPTY + 1)):
             own = arc < arcs.bounds[state]  # the first edge is to the state's own SUM
             after, weight = (state, 0.0) if own else (np.int64(arcs.targets[arc]), arcs.weights[arc])
-            count = _add_arrival(factors, growth, count, (after, context, own), PLAIN, NO_ARC, weight)
+            count = _add_arrival(factors, growth, count, (after, context, own), PLAIN, NO_ARC if own else arc, weight)
         if not factors.reads_unknown:
             return count
     if kind == ENVIRONMENT or (kind == SUM and _prefers_look_ups(factors, state, context)):

@@ -1,9 +1,8 @@
 """The language model that users hold."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import exp
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from bornlm.instrument.arpa.source import is_ngram_file
 from bornlm.instrument.arpa.spelling import Spelling
 from bornlm.instrument.sampling import Sampler, plain_sampler
 from bornlm.model.evaluation import Evaluation, sequence_totals
-from bornlm.model.exclusion import excluded_lines, word_list
+from bornlm.model.exclusion import excluded_lines, respell_each, word_list
 from bornlm.model.file import read_model, write_model
 from bornlm.model.generation import sample_blocks
 from bornlm.model.sketch import CorpusSketch
@@ -27,9 +26,12 @@ from bornlm.text.vocabulary import choose_unit
 if TYPE_CHECKING:  # otherwise imported by the first query, so that scoring starts without it
     from bornlm.acceptors import ArcTable
     from bornlm.acceptors.regex import Classes, Pattern
+    from bornlm.acceptors.weighted import WeightedAcceptor
     from bornlm.inference.conditioning import ConditionedModel, Conditioner
     from bornlm.queries import Counts, Fillings, Lengths, Match
     from bornlm.queries.sampling import MatchSampler
+
+    Condition = str | WeightedAcceptor  # the text of a pattern, or an acceptor of any kind
 
 # Lines, or lists of symbols, or what `read_corpus` gives.
 Sequences = Iterable[str | Sequence[str]] | Corpus
@@ -107,7 +109,7 @@ class LanguageModel:
         self,
         n: int = 1,
         *,
-        pattern: "str | Pattern | None" = None,
+        pattern: "Condition | None" = None,
         seed: int | None = None,
         unique: bool = False,
         exclude: Sequences = (),
@@ -127,7 +129,7 @@ class LanguageModel:
         self,
         n: int,
         *,
-        pattern: "str | Pattern | None",
+        pattern: "Condition | None",
         seed: int | None,
         unique: bool,
         exclude: Sequences,
@@ -143,10 +145,10 @@ class LanguageModel:
         else:
             from bornlm.queries import match_sampler
 
-            pattern = self.compile(pattern)
-            if unique and (matches := pattern.acceptor.count_matches()) < whole_number("n", n, 0):
+            pattern = self._acceptor(pattern)
+            if unique and (matches := pattern.table.count_paths()) < whole_number("n", n, 0):
                 raise BornlmError(f"the pattern has only {matches:,.0f} matches; ask for fewer, or leave out `unique`")
-            sampler, longest = match_sampler(self._given(pattern), self._conditioner), longest + len(pattern.acceptor)
+            sampler, longest = match_sampler(self._given(pattern), self._conditioner), longest + len(pattern.table)
         max_length = longest if max_length is None else max_length
         return sample_blocks(sampler, self.vocabulary, n, seed, max_length, unique, excluded)
 
@@ -159,17 +161,42 @@ class LanguageModel:
 
         return compile_pattern(pattern, self.vocabulary, classes)
 
-    def probability(self, pattern: "str | Pattern") -> float:
-        """The probability that a whole sequence matches."""
-        return exp(self.pattern_logprob(pattern))
+    def acceptor(
+        self,
+        arcs: Iterable[Sequence[Any]],
+        finals: Iterable[Hashable] | Mapping[Hashable, float],
+        start: Hashable = 0,
+    ) -> "WeightedAcceptor":
+        """A weighted acceptor, which every query takes in place of a pattern.
 
-    def pattern_logprob(self, pattern: "str | Pattern") -> float:
+        An arc is (source, target, symbol) or (source, target, symbol, cost). It reads nothing if its symbol is None.
+        `finals` are the states in which a path may end, or a dict of their costs. A path's weight is exp(-cost).
+        """
+        from bornlm.acceptors.weighted import acceptor_of_arcs
+
+        return acceptor_of_arcs(self.vocabulary, arcs, finals, start)
+
+    def word_list(self, words: Sequences, costs: Iterable[float] | None = None) -> "WeightedAcceptor":
+        """The acceptor of just these sequences, each with the weight 1, or else exp(-cost)."""
+        from bornlm.acceptors.weighted import acceptor_of_words
+
+        corpus = (
+            word_list(words, self.vocabulary) if isinstance(words, Corpus) else respell_each(words, self.vocabulary)
+        )
+        report_unseen(corpus.unseen, self.vocabulary, "the word list")
+        return acceptor_of_words(corpus, costs)
+
+    def probability(self, pattern: "Condition") -> float:
+        """The probability that a whole sequence matches. For a weighted acceptor, a sequence's expected weight."""
+        with np.errstate(over="ignore"):
+            return float(np.exp(self.pattern_logprob(pattern)))
+
+    def pattern_logprob(self, pattern: "Condition") -> float:
         """The logarithm of `probability`, which is right even where that underflows."""
-        compiled = self.compile(pattern)
-        return self._conditioner(compiled.acceptor.arc_table).logprob
+        return self._conditioner(self._acceptor(pattern).table).logprob
 
     def best(
-        self, pattern: "str | Pattern", k: int = 10, *, budget: int | None = None, exclude: Sequences = ()
+        self, pattern: "Condition", k: int = 10, *, budget: int | None = None, exclude: Sequences = ()
     ) -> "list[Match]":
         """The `k` most probable matches that are not in `exclude`, in order.
 
@@ -179,29 +206,27 @@ class LanguageModel:
 
         return best_matches(self._given(pattern), self.vocabulary, k, budget, self._excluded(exclude))
 
-    def fill(self, pattern: "str | Pattern", k: int = 10, *, budget: int | None = None) -> "Fillings":
+    def fill(self, pattern: "Condition", k: int = 10, *, budget: int | None = None) -> "Fillings":
         """What belongs in a sequence's gaps: `.` is one missing symbol, and `.*` any number."""
         from bornlm.queries import Fillings
 
-        pattern = self.compile(pattern)
+        pattern = self._acceptor(pattern)
         return Fillings(self.gaps(pattern), self.best(pattern, k, budget=budget))
 
-    def gaps(self, pattern: "str | Pattern") -> dict[int, dict[str, float]]:
+    def gaps(self, pattern: "Condition") -> dict[int, dict[str, float]]:
         """`fill(pattern).gaps` alone, with no search for joint fillings."""
         from bornlm.queries import gap_distributions
 
-        pattern = self.compile(pattern)
+        pattern = self._acceptor(pattern)
         return gap_distributions(self._given(pattern), pattern)
 
-    def lengths(self, pattern: "str | Pattern | None" = None, *, max_length: int | None = None) -> "Lengths":
+    def lengths(self, pattern: "Condition | None" = None, *, max_length: int | None = None) -> "Lengths":
         """The distribution of a sequence's length, given a match if there is a pattern."""
         from bornlm.queries import length_distribution
 
         return length_distribution(self._conditioner, self._arc_table(pattern), max_length)
 
-    def expected_counts(
-        self, pattern: "str | Pattern | None" = None, *, among: Iterable[str] | None = None
-    ) -> "Counts":
+    def expected_counts(self, pattern: "Condition | None" = None, *, among: Iterable[str] | None = None) -> "Counts":
         """How often a sequence holds each symbol and each pair on average, given a match if there is a pattern.
 
         The pairs are those of the symbols in `among`, a list or a line: by default, the 256 with the highest counts.
@@ -214,11 +239,20 @@ class LanguageModel:
         words = word_list(exclude, self.vocabulary)
         return excluded_lines(words, self.next_probabilities()) if len(words) else set()
 
-    def _given(self, pattern: "str | Pattern") -> "ConditionedModel":
+    def _given(self, pattern: "Condition") -> "ConditionedModel":
         return self._conditioner(self._arc_table(pattern)).possible()
 
-    def _arc_table(self, pattern: "str | Pattern | None") -> "ArcTable":
-        return self._conditioner.anything if pattern is None else self.compile(pattern).acceptor.arc_table
+    def _arc_table(self, pattern: "Condition | None") -> "ArcTable":
+        return self._conditioner.anything if pattern is None else self._acceptor(pattern).table
+
+    def _acceptor(self, pattern: "Condition") -> "WeightedAcceptor":
+        from bornlm.acceptors.weighted import WeightedAcceptor
+
+        if not isinstance(pattern, WeightedAcceptor):
+            return self.compile(pattern)
+        if pattern.vocabulary != self.vocabulary:
+            raise BornlmError("the pattern or acceptor was made for another vocabulary; make it with this model")
+        return pattern
 
     @cached_property
     def _conditioner(self) -> "Conditioner":

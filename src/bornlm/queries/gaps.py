@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 import numpy as np
 
 from bornlm.acceptors.regex.pattern import Pattern
 from bornlm.acceptors.regex.syntax import Anchor, Chain, Choice, OneOf, Repeat, Tree
+from bornlm.acceptors.weighted import WeightedAcceptor
 from bornlm.errors import BornlmError
 from bornlm.inference.conditioning import ConditionedModel
 from bornlm.inference.forward import ForwardPass
@@ -35,15 +37,17 @@ def gap_positions(pattern: Pattern) -> list[int]:
     return [] if "stretch" in places else [i for i, place in enumerate(places, 1) if place == "gap"]
 
 
-def gap_distributions(conditioned: ConditionedModel, pattern: Pattern) -> dict[int, dict[str, float]]:
-    """Each gap's symbols, most probable first, given both sides and whatever is in the other gaps."""
-    positions, names, gaps = set(gap_positions(pattern)), pattern.vocabulary.names, {}
-    if not positions:
-        return {}
-    rows = ForwardPass(conditioned).by_position()
-    for position, row in zip(range(1, max(positions) + 1), rows, strict=False):
-        if position in positions:
-            order = np.argsort(-row, kind="stable")[: np.count_nonzero(row)]
+def gap_distributions(conditioned: ConditionedModel, acceptor: WeightedAcceptor) -> dict[int, dict[str, float]]:
+    """Each gap's symbols, most probable first, given both sides and whatever is in the other gaps.
+
+    If the acceptor is no parsed pattern, but its sequences have one length, a gap is wherever several symbols can be.
+    """
+    written = gap_positions(acceptor) if isinstance(acceptor, Pattern) and acceptor.tree else None
+    last = acceptor.table.common_length or 0 if written is None else max(written, default=0)
+    names, gaps = acceptor.vocabulary.names, {}
+    for position, row in enumerate(islice(ForwardPass(conditioned).by_position(), last), 1):
+        order = np.argsort(-row, kind="stable")[: np.count_nonzero(row)]
+        if len(order) > 1 if written is None else position in written:
             gaps[position] = dict(zip(map(names.__getitem__, order.tolist()), row[order].tolist(), strict=True))
     return gaps
 

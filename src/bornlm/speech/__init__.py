@@ -1,4 +1,4 @@
-"""Using a model in a speech recogniser: CTC decoding, n-best rescoring, and scoring step by step.
+"""Using a model in a speech recogniser: CTC decoding, rescoring lists and lattices, and scoring step by step.
 
 The adapter for flashlight-text is in `bornlm.speech.ctc`, since importing it needs that library.
 """
@@ -22,6 +22,11 @@ if TYPE_CHECKING:
     from bornlm.speech.decoding.stream import Stream
     from bornlm.speech.decoding.transcripts import Transcript, Word
     from bornlm.speech.decoding.weights import decoding_report, tune_decoder
+    from bornlm.speech.lattices.kaldi import read_kaldi_lattices
+    from bornlm.speech.lattices.lattice import Lattice
+    from bornlm.speech.lattices.reports import lattice_report, tune_lattices
+    from bornlm.speech.lattices.rescorer import LatticeRescorer, LatticeText, RescoredLattice
+    from bornlm.speech.lattices.slf import read_slf
 
 __all__ = [
     "Decoder",
@@ -29,8 +34,12 @@ __all__ = [
     "ErrorMeasure",
     "ErrorReport",
     "Incremental",
+    "Lattice",
+    "LatticeRescorer",
+    "LatticeText",
     "Mixture",
     "NBest",
+    "RescoredLattice",
     "ScoredLists",
     "State",
     "Stream",
@@ -39,38 +48,50 @@ __all__ = [
     "build_ctcdecoder",
     "decoding_report",
     "error_report",
+    "lattice_report",
     "mix",
     "read_hotwords",
+    "read_kaldi_lattices",
     "read_kaldi_nbest",
     "read_nbest",
     "read_references",
+    "read_slf",
     "read_symbol_map",
     "read_tokens",
     "rescore",
     "score_lists",
     "tune",
     "tune_decoder",
+    "tune_lattices",
 ]
 
-# The decoder is imported on first use, so that rescoring starts without it.
+# The decoder and the lattices are imported on first use, so that n-best rescoring starts without them.
 _HOMES = {
-    "Decoder": "decoder",
-    "EmissionsFile": "files",
-    "Stream": "stream",
-    "Transcript": "transcripts",
-    "Word": "transcripts",
-    "build_ctcdecoder": "pyctcdecode",
-    "decoding_report": "weights",
-    "read_hotwords": "files",
-    "read_tokens": "files",
-    "tune_decoder": "weights",
+    "Decoder": "decoding.decoder",
+    "EmissionsFile": "decoding.files",
+    "Lattice": "lattices.lattice",
+    "LatticeRescorer": "lattices.rescorer",
+    "LatticeText": "lattices.rescorer",
+    "RescoredLattice": "lattices.rescorer",
+    "Stream": "decoding.stream",
+    "Transcript": "decoding.transcripts",
+    "Word": "decoding.transcripts",
+    "build_ctcdecoder": "decoding.pyctcdecode",
+    "decoding_report": "decoding.weights",
+    "lattice_report": "lattices.reports",
+    "read_hotwords": "decoding.files",
+    "read_kaldi_lattices": "lattices.kaldi",
+    "read_slf": "lattices.slf",
+    "read_tokens": "decoding.files",
+    "tune_decoder": "decoding.weights",
+    "tune_lattices": "lattices.reports",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'bornlm.speech' has no attribute {name!r}")
-    return getattr(import_module(f"bornlm.speech.decoding.{_HOMES[name]}"), name)
+    return getattr(import_module(f"bornlm.speech.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

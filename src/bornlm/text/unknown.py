@@ -10,13 +10,17 @@ from bornlm.text.vocabulary import Vocabulary
 def report_unseen(unseen: Unseen, vocabulary: Vocabulary, where: str, may_refuse: bool = True) -> None:
     """Warns of any unknown symbols. With `may_refuse`, input that plainly does not fit the model is an error."""
     cause = spelling_mismatch(unseen, vocabulary)
-    if not cause and unseen.count >= 20 and 2 * unseen.count > unseen.among:
+    if not cause and mostly_unknown(unseen.count, unseen.among):
         cause = "check that this is the right model, and the right column or format"
     if cause and may_refuse:
         raise BornlmError(f"{where}: {unseen}; {cause}")
     if unseen.count:
         ending = f"; {cause}" if cause else " and read as <unk>"
         warnings.warn(f"{where}: {unseen}{ending}", BornlmWarning, stacklevel=2)
+
+
+def mostly_unknown(count: int, among: int) -> bool:
+    return count >= 20 and 2 * count > among
 
 
 def spelling_mismatch(unseen: Unseen, vocabulary: Vocabulary) -> str | None:

@@ -13,6 +13,7 @@ from bornlm.acceptors.regex.segments import SegmentParser
 from bornlm.acceptors.regex.subsets import determinise
 from bornlm.acceptors.regex.syntax import Tree
 from bornlm.acceptors.regex.tokens import TokenParser
+from bornlm.acceptors.weighted import WeightedAcceptor
 from bornlm.errors import BornlmError, BornlmWarning
 from bornlm.phonetics.accents import split_unknown_letters
 from bornlm.text import Vocabulary
@@ -21,17 +22,18 @@ _DIALECTS: dict[str, type[Parser]] = {"token": TokenParser, "char": CharacterPar
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Pattern:
-    """A regular set of whole sequences. `~pattern` is every other sequence."""
+class Pattern(WeightedAcceptor):
+    """A regular set of whole sequences. `~p`, `p & q` and `p - q` are patterns too."""
 
     text: str
-    vocabulary: Vocabulary
-    acceptor: Acceptor
-    tree: Tree | None = None  # a complement has none
+    acceptor: Acceptor  # the minimal automaton, from which `table` is made
+    tree: Tree | None = None  # only one that was parsed has it
 
-    def __post_init__(self) -> None:
-        if not len(self.acceptor):
+    @classmethod
+    def of(cls, text: str, vocabulary: Vocabulary, acceptor: Acceptor, tree: Tree | None = None) -> "Pattern":
+        if not len(minimal := acceptor.minimal()):
             raise BornlmError("no sequence of the model's symbols matches the pattern")
+        return cls(vocabulary, minimal.arc_table, text, minimal, tree)
 
     def __repr__(self) -> str:
         return f"Pattern({self.text!r}, states={len(self.acceptor)})"
@@ -39,7 +41,14 @@ class Pattern:
     def __invert__(self) -> "Pattern":
         if self.acceptor.universal[0]:
             raise BornlmError("every sequence matches the pattern, so none matches its complement")
-        return Pattern(f"not {self.text}", self.vocabulary, self.acceptor.complement().minimal())
+        return Pattern.of(f"not {self.text}", self.vocabulary, self.acceptor.complement())
+
+    def _combined(self, other: WeightedAcceptor, negated: bool, if_empty: str) -> WeightedAcceptor:
+        result = super()._combined(other, negated, if_empty)
+        if not isinstance(other, Pattern):
+            return result
+        text = f"({self.text}) and {'not ' * negated}({other.text})"
+        return Pattern.of(text, self.vocabulary, Acceptor.of_set(result.table, self.acceptor.usable))
 
 
 def as_spelled_by(vocabulary: Vocabulary, text: str) -> str:
@@ -65,4 +74,4 @@ def compile_pattern(pattern: str | Pattern, vocabulary: Vocabulary, classes: Cla
         warnings.warn(note, BornlmWarning, stacklevel=3)
     word_ids = frozenset(i for symbol, i in parser.ids.items() if re.match(r"\w", symbol))
     acceptor = determinise(tree, len(vocabulary), usable_ids(vocabulary), word_ids)
-    return Pattern(pattern, vocabulary, acceptor.minimal(), tree)
+    return Pattern.of(pattern, vocabulary, acceptor, tree)

@@ -5,7 +5,7 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -37,19 +37,27 @@ def read_blocks(source: Source, size: int = BLOCK_BYTES, cut: bool = False) -> I
 
     With `cut`, a line that is longer than that may go on in the next block, which then starts with the same number.
     """
-    first, where, rest = 1, source_name(source), b""
+    first, rest = 1, b""
+    with open_bytes(source) as file:
+        while data := rest + file.read(size):
+            more, rest = file.readline(size) if len(data) >= size else b"", b""
+            if len(more) == size and not more.endswith(b"\n"):
+                if cut and b"\r" not in more:  # the last character is kept back, since it may be incomplete
+                    rest = more[len(more.rstrip(_LATER_BYTES)) - 1 :]
+                more = more.removesuffix(rest) if rest else more + file.readline()
+            data += more
+            lines = split_lines(decode_block(data, source, first))
+            yield first, lines
+            first += len(lines) - bool(rest)
+
+
+@contextmanager
+def open_bytes(source: Source) -> Iterator[BinaryIO | gzip.GzipFile]:
+    """The file, unpacked if it is a .gz. Whatever goes wrong in reading it raises a BornlmError."""
+    where = source_name(source)
     try:
         with _open(source) as file:
-            while data := rest + file.read(size):
-                more, rest = file.readline(size) if len(data) >= size else b"", b""
-                if len(more) == size and not more.endswith(b"\n"):
-                    if cut and b"\r" not in more:  # the last character is kept back, since it may be incomplete
-                        rest = more[len(more.rstrip(_LATER_BYTES)) - 1 :]
-                    more = more.removesuffix(rest) if rest else more + file.readline()
-                data += more
-                lines = split_lines(_decode(data, source, first))
-                yield first, lines
-                first += len(lines) - bool(rest)
+            yield file
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise BornlmError(f"{where}: not a complete gzip file ({error})") from None
     except OSError as error:
@@ -64,7 +72,7 @@ def _open(source: Source) -> AbstractContextManager[BinaryIO | gzip.GzipFile]:
     return nullcontext(sys.stdin.buffer)
 
 
-def _decode(data: bytes, source: Source, first: int) -> str:
+def decode_block(data: bytes, source: Source, first: int) -> str:
     """The block as text that ends in a line feed, unless it is empty."""
     try:
         text = data.decode().removeprefix("\ufeff")
