@@ -133,6 +133,8 @@ def test_the_old_ngram_is_taken_out_of_every_path(lm_scale, read, arpa):
         check(
             rescorer.rescore(read(links, lm_scale=lm_scale), n=8, words=True), path_masses(model, links, cost=cost), 8
         )
+    respelled = rescorer.rescore(read([Link(0, 1, "b.", 0, 0)])).texts[0]
+    assert (respelled.text, respelled.cost) == ("b", pytest.approx(old.logprob(["b."])[0], abs=1e-4))
     with pytest.raises(BornlmError, match="must be an n-gram"):
         speech.LatticeRescorer(model, old_ngram=model)
 
@@ -143,7 +145,7 @@ def test_a_lattice_that_does_not_fit_is_pruned_and_says_how_much_it_lost(read):
     assert speech.LatticeRescorer(model).rescore(lattice).lost_mass is None
     losses = [speech.LatticeRescorer(model, memory=gib).rescore(lattice, words=True).lost_mass for gib in (8e-5, 4e-5)]
     assert 0 < losses[0] < losses[1] < 1
-    whole, pruned = (speech.LatticeRescorer(model, memory=gib).rescore(lattice, 0) for gib in (1, 6e-6))
+    whole, pruned = (speech.LatticeRescorer(model, memory=gib).rescore(lattice, 0) for gib in (1, 1e-5))
     assert pruned.lost_mass == pytest.approx(-np.expm1(pruned.log_mass - whole.log_mass), abs=1e-6)
     with pytest.raises(BornlmError, match="utterance u: even its best path does not fit"):
         speech.LatticeRescorer(model, memory=1e-6).rescore(lattice)

@@ -42,7 +42,7 @@ from bornlm.speech.lattices.lattice import NO_WORD, Lattice
 from bornlm.speech.lattices.old_ngram import without_ngram
 from bornlm.speech.lattices.paths import cheapest_path, prunings
 from bornlm.speech.lattices.spelling import SpelledLattice, Speller, word_clock
-from bornlm.speech.lattices.words import fitted, unknown_word_costs
+from bornlm.speech.lattices.words import fitted_words, unknown_word_costs
 from bornlm.text import report_unseen
 from bornlm.text.corpus import Unseen
 
@@ -111,7 +111,7 @@ class LatticeRescorer:
         old_ngram: The first pass's language model, or its ARPA file, to take out of the costs.
         silence: More words to leave out of every text. The usual ones are left out unless the model knows them.
         unknown_cost: What is taken from <unk>'s log-probability for each unknown word. By default that is 0, but if
-            they are most of a lattice they share that probability equally.
+            they are most of a lattice's words they share that probability equally.
         budget: How many prefixes the search may extend, to prove a lattice's best texts.
         memory: In GiB. A lattice whose exact solution needs more is pruned.
     """
@@ -150,12 +150,12 @@ class LatticeRescorer:
         if weight < 0:
             raise BornlmError(f"for lattices, `weight` must be at least 0, not {weight:g}")
         vocabulary, temperature = self.model.vocabulary, weight or 1.0
-        lattice = fitted(lattice, vocabulary, self._silence)
+        original, names = lattice, fitted_words(lattice, vocabulary, self._silence)
+        lattice = original.renamed(names)
         word_costs = unknown_word_costs(lattice, vocabulary, self._unknown_cost)
         conditioner = self._conditioner if weight else self._flat
-        solved = self._solve(
-            lattice, _Scoring(conditioner, temperature, -penalty / temperature, word_costs * (weight > 0))
-        )
+        scoring = _Scoring(conditioner, temperature, -penalty / temperature, word_costs * (weight > 0))
+        solved = self._solve(original, names, scoring)
         if (total := solved.conditioned.log_mass) == -np.inf:
             raise lattice.error("the model gives the probability 0 to all its texts; use one that has <unk>")
         # However long the texts are, the first beam gets to their end.
@@ -207,26 +207,29 @@ class LatticeRescorer:
         instrument = Instrument.from_kraus(kraus, np.zeros(kraus.shape[:2]), 0, np.eye(1))
         return Conditioner(instrument, self.model.vocabulary, as_scored=True)
 
-    def _solve(self, lattice: Lattice, scoring: _Scoring) -> _Solved:
-        """The whole lattice if it fits, or else as much of it as does."""
-        for part, lost_mass in self._prunings(lattice, scoring):
+    def _solve(self, lattice: Lattice, names: list[str], scoring: _Scoring) -> _Solved:
+        """The whole lattice if it fits, or else as much of it as does. The old n-gram reads the words' old names."""
+        for part, lost_mass in self._prunings(lattice, names, scoring):
             with suppress(TooLargeError):
-                part = without_ngram(part, self._old) if self._old else part
+                part = (without_ngram(part, self._old) if self._old else part).renamed(names)
                 spelled = self._speller.spell(part, scoring.weights(part), scoring.symbol_weight)
                 conditioned = scoring.conditioner.condition(spelled.table, threads=1, most_bytes=self._most_bytes)
                 return _Solved(part, spelled, conditioned, lost_mass)
         raise lattice.error("even its best path does not fit in `memory`; raise that")
 
-    def _prunings(self, lattice: Lattice, scoring: _Scoring) -> Iterator[tuple[Lattice, float | None]]:
+    def _prunings(
+        self, lattice: Lattice, names: list[str], scoring: _Scoring
+    ) -> Iterator[tuple[Lattice, float | None]]:
         """The lattice, and then ever fewer of its arcs: those with the highest posteriors. Each with the share lost.
 
         The posteriors are the first pass's. Unless its model is to be replaced, the new one's unigrams count too.
         """
         yield lattice, None
-        symbols, bounds = self._speller.spellings(lattice)
+        fitted = lattice.renamed(names)
+        symbols, bounds = self._speller.spellings(fitted)
         unigrams = np.log(np.maximum(scoring.conditioner.operators.arrays.automaton.weights[symbols], 1e-30))
         by_word = np.diff(np.append(0, np.cumsum(unigrams * (not self._old) + scoring.symbol_weight))[bounds])
-        yield from prunings(lattice, scoring.weights(lattice) + np.append(by_word, 0)[lattice.arcs.labels])
+        yield from prunings(lattice, scoring.weights(fitted) + np.append(by_word, 0)[fitted.arcs.labels])
 
 
 def _timed_words(solved: _Solved, text: list[int]) -> tuple[Word, ...]:

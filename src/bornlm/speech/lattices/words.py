@@ -21,8 +21,8 @@ def is_silence(word: str) -> bool:
     return bool(_SILENCE.fullmatch(word))
 
 
-def fitted(lattice: Lattice, vocabulary: Vocabulary, silence: Collection[str]) -> Lattice:
-    """Without `silence` and the usual silences, and with `b` for `b.`. A word that the model has stays as it is."""
+def fitted_words(lattice: Lattice, vocabulary: Vocabulary, silence: Collection[str]) -> list[str]:
+    """A name for each word: "" for `silence` and the usual silences, and `b` for `b.`. The model's own words stay."""
 
     def respelled(word: str) -> str:
         if word in silence or not word.strip(WHITESPACE + "\ufeff"):
@@ -33,24 +33,25 @@ def fitted(lattice: Lattice, vocabulary: Vocabulary, silence: Collection[str]) -
             return word[0]
         return "" if is_silence(word) else word
 
-    lattice = lattice.renamed(map(respelled, lattice.words))
-    cased = [word for word in lattice.words if word.lower() != word.upper()]
+    names = list(map(respelled, lattice.words))
+    cased = [word for word in names if word.lower() != word.upper()]
     if len(cased) > 2 and not any(map(vocabulary.knows, cased)):
         in_other_case = sum(vocabulary.knows(word.lower()) or vocabulary.knows(word.upper()) for word in cased)
         if 2 * in_other_case > len(cased):
             raise lattice.error("the model knows its words only in the other letter case; train one on text in this")
-    return lattice
+    return names
 
 
 def unknown_word_costs(lattice: Lattice, vocabulary: Vocabulary, cost: float | None) -> Array:
     """What is taken from the model's log-probability for each word, and last, for no word.
 
     <unk> stands for all unknown words together. A few of them each get its whole probability, as they do in a list.
-    But if they are most of a lattice, that would let them crowd out the known words, so by default they then share it.
+    But if they are most of a lattice's words, they would crowd out the known ones, so by default they then share it.
     """
     unknown = np.array([word != UNKNOWN and not vocabulary.knows(word) for word in lattice.words] + [False])
     if cost is None:
-        arcs = np.bincount(lattice.arcs.labels + 1, minlength=len(unknown))[1:]
-        shared = vocabulary.unit == "token" and mostly_unknown(arcs @ unknown[:-1], arcs.sum())
-        cost = log(np.count_nonzero(arcs * unknown[:-1])) if shared else 0.0
+        used = np.bincount(lattice.arcs.labels + 1, minlength=len(unknown))[1:] > 0
+        count = int(unknown[:-1][used].sum())
+        shared = vocabulary.unit == "token" and mostly_unknown(count, int(used.sum()))
+        cost = log(count) if shared else 0.0
     return cost * unknown
