@@ -51,7 +51,7 @@ def test_from_a_lexicon_to_a_lexicon(command):
     rows = [line.split("\t") for line in out.splitlines()]
     assert [row[0] for row in rows] == ["cita"] * 3 + ["bato_cita"] * 3
     assert rows[0] == ["cita", "1.000000", "S I T A"]
-    assert all(0 < float(row[1]) <= 1 and "e" not in row[1] for row in rows)
+    assert all(0.01 <= float(row[1]) <= 1 and "e" not in row[1] for row in rows)
     assert status == 1
     assert all(
         part in err for part in ("line 3: training never saw", "bato_cita", "error: standard input, line 5", "line 6")

@@ -10,6 +10,7 @@ import pytest
 from spelling_rules import NEW, PAIRS, WORDS, pronounce, small_model
 
 from bornlm import BornlmError, BornlmWarning, LanguageModel, rewrite, storage, views
+from bornlm.fitting.progress import Progress
 from bornlm.rewrite.joint import alignment, training
 from bornlm.rewrite.joint.readings import find_vowels
 from bornlm.rewrite.joint.runs import Runs
@@ -187,7 +188,7 @@ def test_chunks_grow_for_a_script_of_syllables():
 def test_the_smallest_training_sets_work():
     assert rewrite.train([("a", "A")], family="joint", epochs=1).apply(["a a"]) == ["A A"]
     model = rewrite.train(PAIRS[:50], [*PAIRS[50:60], ("ж", "Z")], source_unit="char", epochs=1)
-    assert model.training["models"]["links"]["sequences"] == 50
+    assert (model.training["pairs"], len(model.training["dev_perplexities"])) == (50, 1)
 
 
 def test_ctrl_c_keeps_the_models_so_far(monkeypatch):
@@ -203,6 +204,24 @@ def test_ctrl_c_keeps_the_models_so_far(monkeypatch):
         model = rewrite.train(PAIRS, source_unit="char", memory=1)
     assert [part.reading.weights for part in model.models] == [(1, 1)]
     assert model.apply(["bato"]) == ["B A T O"]
+
+
+def test_an_interrupted_run_resumes_to_the_same_model(model, monkeypatch, tmp_path):
+    def stop_after_an_epoch(self, epoch, *_):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Progress, "epoch", stop_after_an_epoch)
+    options = {"source_unit": "char", "epochs": 2, "checkpoint": tmp_path / "checkpoint"}
+    with pytest.warns(BornlmWarning, match="interrupted"):
+        rewrite.train(PAIRS, **options)
+    assert rewrite.train(PAIRS, resume=True, **options).best(NEW, 2) == model.best(NEW, 2)
+
+
+def test_paths_that_tie_do_not_crowd_out_a_better_one():
+    """The chunks of "b" that were seen once are equally likely, outnumber the beam, and come before the usual one."""
+    pairs = [*[("ab", "A Z")] * 40, *(("ab", f"A B{n}") for n in range(30))]
+    assert rewrite.train(pairs, source_unit="char", memory=1).apply(["ab"]) == ["A Z"]
 
 
 def test_a_file_gives_the_same_outputs_and_damage_is_refused(model, tmp_path):

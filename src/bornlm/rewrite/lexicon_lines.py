@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bornlm.rewrite.transducer import Hypothesis
 from bornlm.text.vocabulary import Unit, split_symbols
 
-LEAST_PROBABILITY = 1e-6  # the least that six decimals can show. Kaldi refuses 0, and the aligner reads no exponent
+LEAST_PROBABILITY = 0.01  # of the aligner's format. Kaldi takes any above 0
 KALDI_RESERVES = ("<s>", "</s>", "<eps>", "#0")
 
 

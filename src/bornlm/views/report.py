@@ -24,7 +24,7 @@ def inspect(model: Model, *, spectrum: bool = True) -> dict[str, Any]:
     shape, error = {"longest_source": model.longest_source}, None
     if isinstance(model, JointTransducer):
         instruments = [part.instrument for part in model.models]
-        shape = {"links": len(model.links) - 1, "models": len(instruments), "memory": instruments[0].memory}
+        shape = {"links": len(model.links) - 1, "models": len(instruments), "memory": instruments[-1].memory}
         shape["contexts"] = sum(instrument.contexts for instrument in instruments)
         error = max(instrument.constraint_error() for instrument in instruments)
     elif isinstance(model, PaperTransducer):

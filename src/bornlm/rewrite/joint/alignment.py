@@ -13,9 +13,8 @@ from bornlm.compute.jit import helper, kernel
 from bornlm.inference.beam import KeyTable, find_or_add, new_key_table
 from bornlm.rewrite.joint.runs import Runs
 
-PASSES = 5
+PASSES = 10
 LONG_CHUNK = 0.1  # the factor for each symbol of a chunk after its first, without which long chunks take over
-EMPTY_CHUNK = 1.0
 REACH = 64  # an alignment strays no further than this from the diagonal, so the work is linear in a pair's length
 _BAND = 2 * REACH + 1
 _CELLS_IN_A_CALL = 1 << 21
@@ -40,7 +39,7 @@ def align(sources: Runs, targets: Runs, longest_chunk: int) -> Array:
     lattices = _lattices(sources, targets, longest_chunk)
     cells = np.cumsum(sources.lengths * np.minimum(targets.lengths + 1, _BAND))
     batches = np.split(np.arange(len(cells)), np.flatnonzero(np.diff(cells // _CELLS_IN_A_CALL)) + 1)
-    priors = np.append(EMPTY_CHUNK, LONG_CHUNK ** np.arange(longest_chunk))
+    priors = np.append(1.0, LONG_CHUNK ** np.arange(longest_chunk))
     shares = np.ones(len(lattices.link_symbols))
     for _ in range(PASSES):
         counts = np.zeros(len(shares))

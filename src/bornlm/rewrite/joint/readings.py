@@ -39,14 +39,15 @@ class ReadingModel(NamedTuple):
 class PlannedReading(NamedTuple):
     reading: Reading
     order: int
-    has_memory: bool
+    has_memory: bool = False
 
 
 def plan_readings(links: Array, paths: Runs) -> list[PlannedReading]:
     """The first reads the links themselves, and guides the search. The weights were fitted on dev lexicons.
 
-    Their mistakes differ. The second shares what it learns among all links with one chunk. The others see further than
-    an n-gram of links can, as stress and vowel harmony need, because they ignore half of the word.
+    Their mistakes differ. The second shares what it learns among all links with one chunk. The next three see further
+    than an n-gram of links can, as stress and vowel harmony need, because they ignore half of the word. The last has
+    one link for a context and leaves the rest to its quantum memory, which then adds more than beside a long context.
     """
     numbers, symbols = np.arange(len(links)), links[:, 0]
     chunks = np.unique(links[:, 1:], axis=0, return_inverse=True)[1].ravel()
@@ -59,12 +60,14 @@ def plan_readings(links: Array, paths: Runs) -> list[PlannedReading]:
         tokens = np.unique(tokens, return_inverse=True)[1].reshape(tokens.shape).astype(np.int32)
         return Reading(name, tokens, mirrored, weights)
 
+    vowel_chunks, consonants = np.where(vowel, 1 + chunks, other + 1), np.where(vowel, other, numbers)
     return [
-        PlannedReading(reading("links", [numbers], (0.32, 0.5), mirrored=True), 7, True),
-        PlannedReading(reading("symbols and chunks", [symbols, other + chunks], (0.4, 0.4)), 10, True),
-        PlannedReading(reading("vowels in place", [np.where(vowel, numbers, other)], (0.3, 0.1), True), 10, False),
-        PlannedReading(reading("consonants in place", [np.where(vowel, other, numbers)], (0.3, 0.1)), 7, False),
-        PlannedReading(reading("vowels alone", [np.where(vowel, numbers, 0)], (0.11, 0.0)), 7, False),
+        PlannedReading(reading("links", [numbers], (0.16, 0.2), mirrored=True), order=5),
+        PlannedReading(reading("symbols and chunks", [symbols, other + chunks], (0.29, 0.35)), order=10),
+        PlannedReading(reading("vowels' chunks in place", [vowel_chunks], (0.24, 0.15), mirrored=True), order=10),
+        PlannedReading(reading("consonants in place", [consonants], (0.23, 0.08)), order=7),
+        PlannedReading(reading("vowels alone", [np.where(vowel, numbers, 0)], (0.14, 0.0)), order=7),
+        PlannedReading(reading("links with a memory", [numbers], (0.33, 0.3), mirrored=True), order=2, has_memory=True),
     ]
 
 

@@ -167,8 +167,12 @@ def _prune(paths: _Waiting, count: int, beam: BeamSize, floor: float, numbers: A
             _copy(paths, above, paths, n)
             above += 1
     least, held, kept = cutoff(numbers, above, beam.width), 0.0, 0
+    ties = beam.width  # how many that equal the least have room
     for n in range(above):
-        if paths.masses[n] >= least and kept < beam.width:
+        ties -= paths.masses[n] > least
+    for n in range(above):
+        if paths.masses[n] > least or (paths.masses[n] == least and ties > 0):
+            ties -= paths.masses[n] == least
             _copy(paths, kept, paths, n)
             kept, held = kept + 1, held + paths.masses[kept]
     gain = np.log(total / held)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,9 @@ from bornlm.training.settings import TrainingSettings
 from bornlm.training.trainer import train_corpus
 
 CHUNK_LIMITS = 3, 12  # the longest chunk is the least in this range that aligns all but `_LEFT_OUT` of the pairs
+RANK = 4  # of the model with a memory
 _LEFT_OUT = 0.01
+_RECORDED = "memory", "train_perplexities", "dev_perplexities", "best_epoch"
 
 
 def train_joint(task: TrainingTask) -> JointTransducer:
@@ -35,9 +38,11 @@ def train_joint(task: TrainingTask) -> JointTransducer:
 
     links, paths, dev_paths = _link(pairs, dev, source, target, longest_chunk)
     variants = len(set(pairs)) - len({source for source, _ in pairs})
+    spaced = sum(" " in source for source, _ in pairs)
     task.progress.note(
         f"Aligned {len(pairs):,} pairs with {len(links) - 1:,} different links."
         + f" {variants:,} give a source a further target, and all are learned." * (variants > 0)
+        + f" {spaced:,} have spaces in the source, which are read as letters." * (spaced > 0)
     )
     models, record = _train_models(task, plan_readings(links, paths), links, paths, dev_paths)
     record = {"unaligned": len(task.pairs) - len(pairs), "variants": variants, **record}
@@ -105,18 +110,19 @@ def _train_models(
     task: TrainingTask, planned: list[PlannedReading], links: Array, paths: Runs, dev: Runs | None
 ) -> tuple[tuple[ReadingModel, ...], dict[str, Any]]:
     """After Ctrl-C, the models so far make the transducer."""
-    models, records, ending = [], {}, History()
+    models, record, ending = [], {}, History()
     try:
         for number, (reading, order, has_memory) in enumerate(plan for plan in planned if plan.reading.tokens.any()):
             task.progress.note(f"Model {number + 1} reads {reading.name}{', right to left' * reading.mirrored}.")
-            memory, seed = task.settings.memory if has_memory else 1, (task.settings.seed + number) % 2**63
-            settings = TrainingSettings(order=order, memory=memory, epochs=task.settings.epochs, seed=seed)
+            settings = TrainingSettings(order=order, memory=1, seed=task.settings.seed)
+            if has_memory and task.settings.memory != 1:
+                settings = replace(settings, memory=task.settings.memory, rank=RANK, epochs=task.settings.epochs)
             vocabulary = _token_names(reading, links)
             corpus = _corpus(reading.text_of(paths), vocabulary)
             held_out = None if dev is None else _corpus(reading.text_of(dev), vocabulary)
             model = train_corpus(corpus, held_out, settings, Processes(), task.checkpoint, task.progress)
             models.append(ReadingModel(reading, model.instrument))
-            records[reading.name] = model.training
+            record = {name: model.training[name] for name in _RECORDED}  # the last model is the one with epochs
             ending.diverged |= model.training.get("diverged", False)
             if model.training["interrupted"]:
                 raise KeyboardInterrupt
@@ -124,7 +130,7 @@ def _train_models(
         if not models:
             raise
         ending.interrupted = True
-    return _weighing_at_least_one(models), {"models": records, **ending.ending()}
+    return _weighing_at_least_one(models), record | ending.ending()
 
 
 def _weighing_at_least_one(models: list[ReadingModel]) -> tuple[ReadingModel, ...]:
