@@ -11,6 +11,7 @@ from optional import needs
 
 import bornlm
 from bornlm import BornlmError, BornlmWarning, storage
+from bornlm.instrument import proposals
 from bornlm.instrument.arpa import source
 from bornlm.instrument.contexts import ContextAutomaton
 
@@ -173,3 +174,16 @@ def test_queries_take_an_arpa_file(saved):
     assert model.probability("a .*") == pytest.approx(2 / 3, abs=1e-6)
     assert model.best(".+", 1)[0].logprob == pytest.approx(TINY_LOGPROBS[0], abs=1e-5)
     assert model.gaps("a .")[2] == pytest.approx({"a": 1 / 9, "b": 8 / 9}, abs=1e-5)
+
+
+@pytest.mark.parametrize("most_to_scan", [0, 200])
+@pytest.mark.parametrize("shift", [0, -9])
+def test_samples_rescale_each_context_as_queries_do(saved, monkeypatch, most_to_scan, shift):
+    """The start gives a, b and the end 1, 1/2 and 1/4, times 10 ** shift. Only the end follows a symbol."""
+    monkeypatch.setattr(proposals, "MOST_TO_SCAN", most_to_scan)
+    unigrams = f"-99 <s> {shift}\n0 a -99\n-0.30103 b -99\n-0.60206 </s>"
+    text = f"\\data\\\nngram 1=4\nngram 2=2\n\\1-grams:\n{unigrams}\n\\2-grams:\n0 a </s>\n0 b </s>\n\\end\\\n"
+    model = bornlm.load(saved(text))
+    samples = Counter(model.sample(7000, seed=0))
+    assert samples == pytest.approx({"a": 4000, "b": 2000, "": 1000}, abs=120)
+    assert model.probability("b") == pytest.approx(2 / 7, abs=1e-5)

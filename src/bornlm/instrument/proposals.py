@@ -3,6 +3,8 @@
 Symbol w has the probability weight(c, w) v^H E v, where E is its operator's effect. A small alphabet is scanned, with
 the likely symbols first. A large one is sampled by rejection, at a cost that does not grow with its size: w is
 proposed in proportion to a ceiling on that probability, which holds for every v and so is summed once in advance.
+
+An ARPA file's contexts need not sum to one. Either way of choosing rescales each of them, as queries do.
 """
 
 from typing import NamedTuple
@@ -13,29 +15,35 @@ from numpy import ndarray as Array
 from bornlm.compute.algebra import dot, trace
 from bornlm.compute.jit import helper, kernel
 from bornlm.compute.pure import uniform
+from bornlm.instrument.arpa.ngram import row_sums
 from bornlm.instrument.contexts import ContextAutomaton, find_entry
+from bornlm.instrument.core import Instrument
 from bornlm.instrument.step import InstrumentArrays
 
 MOST_TO_SCAN = 200  # symbols
+_LEAST_TOTAL = 1e-12  # a smaller one may be lost to rounding; one that is too large only costs more tries
 
 
 class Proposals(NamedTuple):
-    """The first array serves the scan, and the others rejection. Those that are not used are empty."""
+    """The first two arrays serve the scan, and the others rejection. Those that are not used are empty."""
 
     likely_first: Array  # each context's entries, by falling typical probability
+    totals: Array  # of each context's probabilities, for an n-gram; any other instrument's are 1
     ceilings: Array  # of each entry: at least its weight times the norm of E, and at least the ceiling that backs off
     running_sums: Array  # along each row, of what the ceilings add to those that back off
     masses: Array  # for each context, the sum of all its symbols' ceilings
 
 
-def proposals_for(model: InstrumentArrays) -> Proposals:
-    automaton, unused = model.automaton, np.empty(0)
+def proposals_for(instrument: Instrument) -> Proposals:
+    automaton, effects, unused = instrument.automaton, instrument.effects, np.empty(0)
     if automaton.alphabet <= MOST_TO_SCAN:
-        typical = automaton.weights * np.trace(model.effects, axis1=1, axis2=2)[automaton.operators]
-        return Proposals(np.lexsort([-typical, automaton.entry_contexts()]).astype(np.int32), unused, unused, unused)
+        typical = automaton.weights * np.trace(effects, axis1=1, axis2=2)[automaton.operators]
+        likely_first = np.lexsort([-typical, automaton.entry_contexts()]).astype(np.int32)
+        totals = row_sums(automaton._replace(weights=typical)).clip(_LEAST_TOTAL) if instrument.is_ngram else unused
+        return Proposals(likely_first, totals, unused, unused, unused)
     ceilings, running_sums = np.empty((2, len(automaton.symbols)))
-    proposals = Proposals(np.empty(0, np.int32), ceilings, running_sums, np.empty(len(automaton.parents)))
-    _sum_ceilings(proposals, automaton, np.sqrt(np.einsum("nij,nij->n", model.effects, model.effects)))
+    proposals = Proposals(np.empty(0, np.int32), unused, ceilings, running_sums, np.empty(len(automaton.parents)))
+    _sum_ceilings(proposals, automaton, np.sqrt(np.einsum("nij,nij->n", effects, effects)))
     return proposals
 
 
@@ -61,6 +69,7 @@ def try_symbol(
     """
     counter, draw = uniform(counter)
     if len(proposals.likely_first):
+        draw *= proposals.totals[context] if len(proposals.totals) else 1.0
         entry, rest = _scan(model, proposals.likely_first, context, projector, draw, offered, counter)
         return counter, entry, rest
     automaton = model.automaton

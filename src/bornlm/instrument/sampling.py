@@ -120,7 +120,7 @@ def plain_sampler(instrument: Instrument, forbidden: int = -1) -> Sampler:
 
 def samplers_from(instrument: Instrument, forbidden: int = -1) -> Callable[[Origins], Sampler]:
     """A function that makes samplers for the rest of some sequences, at no further cost."""
-    model, size, proposals = instrument.arrays, len(instrument.start), proposals_for(instrument.arrays)
+    model, size, proposals = instrument.arrays, len(instrument.start), proposals_for(instrument)
     starts = pure_states(instrument.start_state, np.eye(instrument.memory), np.float32)
 
     def prepare(source: _Source) -> Job:

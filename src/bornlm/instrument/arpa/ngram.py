@@ -75,11 +75,11 @@ def _listing_unknown(automaton: ContextAutomaton, weights: Array) -> ContextAuto
 def completed(ngram: Instrument) -> Instrument:
     """The n-gram, with the unknown symbol taking all the probability that the others leave in each context."""
     automaton = folded(ngram)
-    weights = automaton.weights_of(ngram.symbols - 1, np.arange(ngram.contexts)) + (1 - _row_sums(automaton)).clip(0)
+    weights = automaton.weights_of(ngram.symbols - 1, np.arange(ngram.contexts)) + (1 - row_sums(automaton)).clip(0)
     return ngram_instrument(_listing_unknown(automaton, weights), ngram.start_context)
 
 
-def _row_sums(automaton: ContextAutomaton) -> Array:
+def row_sums(automaton: ContextAutomaton) -> Array:
     """The sum of all symbols' weights in each context."""
     replaced = np.where(automaton.shorter < 0, 0, automaton.weights[automaton.shorter])
     contexts, count = automaton.entry_contexts(), len(automaton.parents)
