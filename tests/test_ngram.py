@@ -125,6 +125,14 @@ def test_repeating_every_line_does_not_make_the_model_too_sure():
     assert often < 1.1 * once
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_repeated_lines_are_smoothed_as_their_counts_are(seed):
+    words, test = sorted(set(toy_words(70, seed=seed))), toy_words(500, seed=9)
+    repeated = bornlm.train(words * 20, unit="char", memory=1, order=4)
+    counted = bornlm.train(words, weights=[20] * len(words), unit="char", memory=1, order=4)
+    assert repeated.perplexity(test) == pytest.approx(counted.perplexity(test), rel=1e-3)
+
+
 @pytest.mark.parametrize("total", [1, 100, 1e6])
 def test_relative_weights_give_about_the_model_that_counts_give(total):
     rows = {"m": 950, "n": 820, "b": 640, "d": 410, "b l": 230, "d r": 120, "z b": 85, "z d r": 31, "z b l": 3}

@@ -29,8 +29,10 @@ def sides(lines, seed=0, **options):
 def test_copies_of_a_rare_sequence_stay_on_one_side(copies):
     train, dev = sides(toy_words(100) * copies)
     assert not dict(train).keys() & dict(dev).keys()
-    assert len(train) + len(dev) == 100 * copies
-    assert 0.05 < len(dev) / (100 * copies) < 0.15
+    held = sum(weight for _, weight in dev)
+    assert len(train) + held == 100 * copies
+    assert 0.05 < held / (100 * copies) < 0.15
+    assert len(dev) == len(dict(dev))
 
 
 @pytest.mark.parametrize("as_counts", [False, True])

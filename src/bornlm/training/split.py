@@ -77,7 +77,16 @@ def hold_out(corpus: Corpus, spans: Spans, random: np.random.Generator) -> tuple
         return spans, None
     symbols = corpus.symbols[ranges(starts, stops - starts)]
     dev = Corpus(corpus.vocabulary, symbols, np.append(0, np.cumsum(stops - starts)), weights)
-    return train.take(train.starts < train.stops), dev
+    return train.take(train.starts < train.stops), _without_copies(dev)
+
+
+def _without_copies(dev: Corpus) -> Corpus:
+    """The first copy of a sequence takes the weight of all, so that a small dev set does not pass for a large one."""
+    copy_of, firsts = _copies(dev)
+    firsts.sort()
+    lengths, weights = np.diff(dev.offsets)[firsts], np.bincount(copy_of, dev.weights)[copy_of[firsts]]
+    symbols = dev.symbols[ranges(dev.offsets[firsts], lengths)]
+    return Corpus(dev.vocabulary, symbols, np.append(0, np.cumsum(lengths)), weights)
 
 
 def _copies(corpus: Corpus) -> tuple[Array, Array]:
