@@ -106,3 +106,12 @@ def test_what_cannot_be_exported_is_refused(command, saved, tmp_path, arguments,
 def test_a_path_must_be_one(saved):
     with pytest.raises(BornlmError, match="string or a Path"):
         bornlm.load(saved(TINY)).export_arpa(None)
+
+
+@pytest.mark.parametrize("options", [{"min_count": 20, "order": 1}, {"family": "paper", "epochs": 1}])
+def test_samples_hold_the_unknown_symbol_only_if_the_models_did(tmp_path, options):
+    model = bornlm.train([*toy_words(100), *"123456789"], unit="char", memory=1, **options)
+    model.export_arpa(tmp_path / "out")
+    copy = bornlm.load(tmp_path / "out")
+    assert any("<unk>" in line for line in copy.sample(2000, seed=0)) == ("min_count" in options)
+    assert copy.probability("..") == pytest.approx(model.probability(".."), rel=1e-4)

@@ -11,18 +11,20 @@ from bornlm.instrument.core import Instrument
 _CONTEXTS_AT_ONCE = 1 << 15
 
 
-def ngram_instrument(automaton: ContextAutomaton, start_context: int) -> Instrument:
-    """For an automaton with operator 0 in every entry. An unknown symbol that is only a unigram is set aside."""
+def ngram_instrument(automaton: ContextAutomaton, start_context: int, may_set_aside: bool = True) -> Instrument:
+    """For an automaton with operator 0 in every entry. An unknown symbol that is only a unigram may be set aside."""
     unknown, one = automaton.alphabet - 1, planes.to_planes(np.ones((1, 1, 1)))
-    aside = np.count_nonzero(automaton.symbols == unknown) == 1 and not _has_entries_after(automaton, unknown)
+    aside = may_set_aside and not has_unknown_in_longer_ngrams(automaton)
     automaton.operators[unknown] = aside
     bank, start = np.stack([one, 0 * one]), planes.pack(np.ones((1, 1)))
     return Instrument(bank, one[:0], automaton, start_context, start, 1, one if aside else None)
 
 
-def _has_entries_after(automaton: ContextAutomaton, symbol: int) -> bool:
-    context = automaton.targets[symbol]
-    return bool(context and automaton.rows[context + 1] > automaton.rows[context])
+def has_unknown_in_longer_ngrams(automaton: ContextAutomaton) -> bool:
+    unknown = automaton.alphabet - 1
+    context = automaton.targets[unknown]
+    has_entries_after = context and automaton.rows[context + 1] > automaton.rows[context]
+    return bool(has_entries_after or np.count_nonzero(automaton.symbols == unknown) > 1)
 
 
 def folded(instrument: Instrument) -> ContextAutomaton:
@@ -77,6 +79,13 @@ def completed(ngram: Instrument) -> Instrument:
     automaton = folded(ngram)
     weights = automaton.weights_of(ngram.symbols - 1, np.arange(ngram.contexts)) + (1 - row_sums(automaton)).clip(0)
     return ngram_instrument(_listing_unknown(automaton, weights), ngram.start_context)
+
+
+def normalised(automaton: ContextAutomaton) -> ContextAutomaton:
+    """With each context's weights rescaled to sum to one."""
+    sums = row_sums(automaton)
+    weights = automaton.weights / sums[automaton.entry_contexts()]
+    return automaton._replace(weights=weights, backoffs=automaton.backoffs * sums[automaton.parents] / sums)
 
 
 def row_sums(automaton: ContextAutomaton) -> Array:

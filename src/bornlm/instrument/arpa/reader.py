@@ -14,7 +14,7 @@ from bornlm.instrument.arpa.lines import Lines, Stop, WordTable, parse_lines
 from bornlm.instrument.arpa.ngram import ngram_instrument
 from bornlm.instrument.arpa.numbering import automaton_of
 from bornlm.instrument.arpa.source import DATA_LINE, IRSTLM_FORMAT, KENLM_BINARY, read_blocks
-from bornlm.instrument.arpa.spelling import START, Spelling
+from bornlm.instrument.arpa.spelling import START, UNKNOWN_COMMENTS, Spelling
 from bornlm.instrument.arpa.trie import HIGHEST_ORDER, Trie
 from bornlm.instrument.core import Instrument
 from bornlm.text import END, Vocabulary
@@ -117,7 +117,8 @@ class _FileCursor:
 def read_arpa(source: Source, spelling: Spelling) -> tuple[Vocabulary, Instrument]:
     """The n-gram in a file, which may be packed with gzip. It scores as in KenLM, whether it sums to one or not."""
     cursor = _FileCursor(source)
-    spelling = spelling.with_declaration(cursor.skip_preamble())
+    preamble = cursor.skip_preamble()
+    spelling = spelling.with_declaration(preamble)
     declared = _read_counts(cursor)
     words, unigrams = _read_unigrams(cursor)
     vocabulary, symbols = spelling.read(words, 10.0**unigrams.logprobs, cursor.name)
@@ -131,8 +132,9 @@ def read_arpa(source: Source, spelling: Spelling) -> tuple[Vocabulary, Instrumen
     _compare_counts(declared, counts, cursor)
     cursor.finish()
     automaton = automaton_of(trie.hand_over(), len(counts))
-    instrument = ngram_instrument(automaton, int(automaton.targets[END]))
-    return replace(vocabulary, saw_unknown=instrument.unknown_operators is None), instrument
+    instrument = ngram_instrument(automaton, int(automaton.targets[END]), UNKNOWN_COMMENTS[True] not in preamble)
+    saw_unknown = instrument.unknown_operators is None and UNKNOWN_COMMENTS[False] not in preamble
+    return replace(vocabulary, saw_unknown=saw_unknown), instrument
 
 
 def _read_counts(cursor: _FileCursor) -> dict[int, int]:

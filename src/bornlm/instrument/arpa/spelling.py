@@ -27,6 +27,8 @@ RESERVED = ("<s>", "</s>", *UNKNOWN_WORDS)
 _DECLARATION = re.compile(
     r"^# A model of (characters|segments)(?:, with (\S+) for the space)?\.\r?$", re.MULTILINE | re.ASCII
 )
+# For each value of `saw_unknown`, the comment in an exported file whose n-grams would suggest the other.
+UNKNOWN_COMMENTS = {True: "# Its training text held <unk>.", False: "# Its training text held no <unk>."}
 _WORD_OF_BLANK = {blank: f"<U+{ord(blank):04X}>" for blank in WHITESPACE if blank not in " \n"}
 
 

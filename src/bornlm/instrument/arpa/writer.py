@@ -10,9 +10,9 @@ from numpy import ndarray as Array
 from bornlm.compute.jit import helper, kernel
 from bornlm.errors import BornlmError
 from bornlm.instrument.arpa.histories import ContextHistories, contexts_by_length, find_context_histories, with_parents
-from bornlm.instrument.arpa.ngram import folded
+from bornlm.instrument.arpa.ngram import folded, has_unknown_in_longer_ngrams
 from bornlm.instrument.arpa.source import ARPA_FILE, GZIP_FORMAT
-from bornlm.instrument.arpa.spelling import words_of
+from bornlm.instrument.arpa.spelling import UNKNOWN_COMMENTS, words_of
 from bornlm.instrument.contexts import ContextAutomaton
 from bornlm.instrument.core import Instrument
 from bornlm.replacing import PathLike, as_path, replace_file
@@ -47,6 +47,8 @@ def write_arpa(path: PathLike, vocabulary: Vocabulary, instrument: Instrument, s
     automaton = with_parents(folded(instrument), instrument.start_context)
     if (histories := find_context_histories(automaton, instrument.start_context)) is None:
         raise BornlmError("this model's contexts are not an n-gram's histories; train one with `memory=1`")
+    if vocabulary.saw_unknown != has_unknown_in_longer_ngrams(automaton):
+        preamble += UNKNOWN_COMMENTS[vocabulary.saw_unknown] + "\n"
     words = [name.encode() for name in (*names, "<s>")]
     ngram = _Listing(automaton, histories, np.frombuffer(b"".join(words), np.uint8), np.cumsum([0, *map(len, words)]))
     levels = contexts_by_length(histories)
