@@ -173,3 +173,11 @@ def test_a_shape_too_large_is_refused_with_options_that_fit(monkeypatch):
 def test_bad_settings(options, message):
     with pytest.raises(BornlmError, match=message):
         train(**options)
+
+
+@pytest.mark.parametrize("options", [{"memory": 1, "order": 3}, {"family": "paper"}])
+def test_samples_are_about_as_long_as_one_long_sequence(options):
+    genome = "".join(np.random.default_rng(0).choice(list("ACGT"), 5000))
+    model = train([genome], **options)
+    assert 2500 < np.mean([len(line) for line in model.sample(100, seed=0)]) < 7500
+    assert model.instrument.is_ngram == ("order" in options)

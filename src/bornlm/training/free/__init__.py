@@ -12,10 +12,10 @@ from bornlm.instrument import Instrument
 from bornlm.instrument.rounding import rounded
 from bornlm.training.batches import WINDOW, Spans, lane_count, spread, steps_per_epoch
 from bornlm.training.capacity import check_fits
+from bornlm.training.ends import with_calibrated_ends
 from bornlm.training.free import shapes
 from bornlm.training.free.blocks import choose_blocks
 from bornlm.training.free.cpu_learner import CpuLearner
-from bornlm.training.free.ends import with_calibrated_ends
 from bornlm.training.free.learner import FreeLearner, NgramLearner, Structure
 from bornlm.training.free.parameters import Parameters, initial_parameters
 from bornlm.training.learner import PreparedTraining

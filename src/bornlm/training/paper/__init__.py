@@ -4,9 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from bornlm.appendix import Unitaries
 from bornlm.compute.planes import padded
+from bornlm.instrument import Instrument
 from bornlm.training.batches import lane_count, spread, steps_per_epoch
 from bornlm.training.capacity import check_fits
+from bornlm.training.ends import with_calibrated_ends
 from bornlm.training.learner import PreparedTraining
 from bornlm.training.paper import embedding, optimisers
 from bornlm.training.paper.bigrams import Bigrams
@@ -51,7 +54,12 @@ def prepare(
         bigrams, alpha, memory, settings.start == "learned", rules, lane_count(spans.tokens, steps), random
     )
     epochs = settings.epochs or max(2, min(80 // steps, 40))
-    return PreparedTraining(learner, learner.evaluate, learner.finish, settings, spans, steps, epochs, summary)
+
+    def finish() -> tuple[Instrument, Unitaries]:
+        instrument, unitaries = learner.finish()
+        return with_calibrated_ends(instrument, text.whole), unitaries
+
+    return PreparedTraining(learner, learner.evaluate, finish, settings, spans, steps, epochs, summary)
 
 
 def _bytes_needed(settings: TrainingSettings, words: int) -> float:

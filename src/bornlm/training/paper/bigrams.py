@@ -40,7 +40,7 @@ class Bigrams:
         words, identity = len(blocks), np.eye(blocks.shape[-1])
         if not self.has_unknown:
             totals = self.counts.sum(0)
-            unseen = np.clip((np.count_nonzero(totals <= 1) + 0.5) / totals.sum(), 1e-9, 0.01)
+            unseen = np.clip((np.count_nonzero(totals[1:] <= 1) + 0.5) / totals.sum(), 1e-9, 0.01)
             known = np.concatenate([blocks, np.sqrt(self.unigram)[None, :, None, None] * identity])
             unknown = np.broadcast_to(np.sqrt(unseen) * identity, (words + 1, 1, *identity.shape))
             blocks = np.concatenate([np.sqrt(1 - unseen) * known, unknown], axis=1)

@@ -10,6 +10,7 @@ from numpy import ndarray as Array
 
 from bornlm.compute.jit import kernel
 from bornlm.instrument import Instrument
+from bornlm.instrument.arpa.ngram import normalised
 from bornlm.instrument.sampling import plain_sampler
 from bornlm.instrument.step import (
     InstrumentArrays,
@@ -36,7 +37,10 @@ def with_calibrated_ends(instrument: Instrument, whole: Spans) -> Instrument:
         return instrument
     automaton = instrument.automaton
     factors = np.where(automaton.symbols == END, rate / _ending_rate(instrument), 1)
-    return replace(instrument, left=None, automaton=automaton._replace(weights=automaton.weights * factors))
+    automaton = automaton._replace(weights=automaton.weights * factors)
+    if instrument.is_ngram:
+        return replace(instrument, automaton=normalised(automaton))
+    return replace(instrument, left=None, automaton=automaton)
 
 
 def _ending_rate(instrument: Instrument) -> float:
