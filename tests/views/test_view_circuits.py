@@ -177,3 +177,12 @@ def test_the_estimate_of_the_size_is_close(inputs, outputs):
 def test_refusals(model, options, message):
     with pytest.raises(BornlmError, match=message):
         views.circuit(model, **options)
+
+
+@pytest.mark.parametrize("memory", [2, 3])
+def test_a_model_with_nearly_equal_operators_is_synthesised(memory):
+    """Qiskit's first decomposition of these raises an error."""
+    model = bornlm.train(["a b c"], memory=memory, order=2)
+    counts = views.circuit(model, steps=2).run(500, 0)
+    expected = model.next_probabilities()["a"] * model.next_probabilities("a")["b"]
+    assert counts["a", "b"] / 500 == pytest.approx(expected, abs=0.07)

@@ -1,5 +1,6 @@
 """From a matrix to one- and two-qubit gates, and what that costs."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from bornlm.extras import require
 
 MOST_CNOTS = 125_000  # in all of a circuit's gate definitions; about a minute of synthesis
 TOLERANCE = 1e-6
-ATTEMPTS = 5
+ATTEMPTS = 20
 
 
 def qubits_for(states: int) -> int:
@@ -45,12 +46,13 @@ def synthesise(isometry: Array, name: str) -> Any:
     exact, (rows, columns), random = left @ right, isometry.shape, np.random.default_rng(0)
     probe = random.standard_normal(columns) / np.sqrt(columns)
     state = require("qiskit.quantum_info", "qiskit").Statevector(np.pad(probe, (0, rows - columns)))
-    # Decompositions can go wrong on matrices with zeros or equal parts, and say nothing. A random basis has neither.
+    # On matrices with zeros or equal parts, a decomposition can fail, or be wrong. A random basis has neither.
     for attempt in range(ATTEMPTS):
-        gates = _decomposed(exact, name, random if attempt else None)
-        if (error := np.linalg.norm(state.evolve(gates).data - exact @ probe)) < TOLERANCE:
-            return gates.to_gate()
-    raise BornlmError(f"Qiskit's gates for {name} are off by {error:.2g}; try another version of Qiskit")
+        with suppress(require("qiskit.transpiler", "qiskit").TranspilerError):
+            gates = _decomposed(exact, name, random if attempt else None)
+            if np.linalg.norm(state.evolve(gates).data - exact @ probe) < TOLERANCE:
+                return gates.to_gate()
+    raise BornlmError(f"Qiskit finds no right gates for {name}; try another version of Qiskit")
 
 
 def _decomposed(isometry: Array, name: str, random: np.random.Generator | None) -> Any:
