@@ -115,3 +115,12 @@ def test_samples_hold_the_unknown_symbol_only_if_the_models_did(tmp_path, option
     copy = bornlm.load(tmp_path / "out")
     assert any("<unk>" in line for line in copy.sample(2000, seed=0)) == ("min_count" in options)
     assert copy.probability("..") == pytest.approx(model.probability(".."), rel=1e-4)
+
+
+def test_a_file_that_declares_characters_is_not_mixed_with_a_model_of_tokens(saved, tmp_path):
+    tokens, path = bornlm.load(saved(TINY)), tmp_path / "characters"
+    bornlm.load(saved(TINY), unit="char").export_arpa(path)
+    for pair in ((tokens, path), (path, tokens)):
+        with pytest.raises(BornlmError, match="the same `unit`"):
+            bornlm.mix(*pair, weight=0.5)
+    assert bornlm.mix(tokens, path, weight=0.5, unit="token").logprob(TINY_LINES) == pytest.approx(TINY_LOGPROBS)

@@ -36,7 +36,8 @@ def mix(
     """Two models as one distribution over all their symbols. The first's `weight` is given, or is the best for `dev`.
 
     Each is a model, or the path of a model file or an ARPA file. `ngram` may also be a KenLM binary. An n-gram file is
-    read in the unit of the other model, and two of them as `load` reads them, with `unit` and `space`.
+    read in the unit of the other model unless it declares its own, and two of them as `load` reads them, with `unit`
+    and `space`.
     """
     if (weight is None) == (dev is None):
         raise BornlmError("a mixture needs either a weight or dev sequences to fit one on")
@@ -89,7 +90,7 @@ def _unless_ngram_file(model: LanguageModel | Source) -> LanguageModel | Source:
 
 
 def _to_match(partner: LanguageModel, spelling: Spelling) -> Spelling:
-    return replace(spelling, unit=spelling.unit or partner.vocabulary.unit, partner=partner.vocabulary)
+    return replace(spelling, partner=partner.vocabulary)
 
 
 def _normalised(model: LanguageModel, name: str) -> LanguageModel:

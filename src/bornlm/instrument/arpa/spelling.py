@@ -34,7 +34,7 @@ _WORD_OF_BLANK = {blank: f"<U+{ord(blank):04X}>" for blank in WHITESPACE if blan
 
 @dataclass(frozen=True)
 class Spelling:
-    """How to read a file's words. By default they are tokens, unless the file declares that they are characters."""
+    """How to read a file's words. The `unit` is by default the one that it declares, the partner's, or tokens."""
 
     unit: Unit | None = None
     space: str | None = None  # the word for a character model's space, if it is not one of the usual ones
@@ -62,7 +62,8 @@ class Spelling:
 
     def read(self, words: list[str], probabilities: Array, where: str) -> tuple[Vocabulary, Array]:
         """The vocabulary, and for each word its symbol, START or UNUSED. `probabilities` are the unigrams'."""
-        unit = self.unit or ("token" if self.space is None else "char")
+        usual: Unit = "token" if self.space is None else "char"
+        unit = self.unit or (usual if self.partner is None else self.partner.unit)
         names = _composed(words)
         if unit != "token":
             blanks = {word: blank for blank, word in _WORD_OF_BLANK.items()} | {self._space_word(names, where): " "}
