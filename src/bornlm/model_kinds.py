@@ -2,7 +2,9 @@
 
 from bornlm import rewrite, storage
 from bornlm.errors import BornlmError
+from bornlm.instrument.arpa.source import is_ngram_file
 from bornlm.model import LanguageModel, load
+from bornlm.replacing import as_path
 from bornlm.rewrite.transducer import KIND as TRANSDUCER
 
 Model = LanguageModel | rewrite.Transducer
@@ -12,7 +14,7 @@ def load_any(path: storage.PathLike) -> Model:
     try:
         return load(path)
     except BornlmError:
-        if storage.read_any(path).header.get("kind") != TRANSDUCER:
+        if is_ngram_file(as_path(path)) or storage.read_any(path).header.get("kind") != TRANSDUCER:
             raise
     return rewrite.load(path)
 

@@ -187,3 +187,8 @@ def test_samples_rescale_each_context_as_queries_do(saved, monkeypatch, most_to_
     samples = Counter(model.sample(7000, seed=0))
     assert samples == pytest.approx({"a": 4000, "b": 2000, "": 1000}, abs=120)
     assert model.probability("b") == pytest.approx(2 / 7, abs=1e-5)
+
+
+def test_commands_that_take_any_model_say_what_is_wrong_with_an_arpa_file(command, saved):
+    saved("iARPA\n" + TINY, "lm")
+    assert "compile-lm" in command("inspect", "lm").err

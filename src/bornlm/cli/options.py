@@ -15,7 +15,7 @@ from bornlm.text.readers.headers import find_column
 
 CommandFunction = Callable[..., None]
 
-ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model file.")]
+ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model file. For a language model, an ARPA file will do.")]
 InputPath = Annotated[str, Argument(metavar="FILE", help="The sequences; - is standard input.")]
 Device = Annotated[str, Option(metavar="cpu|cuda", help="Where to compute.")]
 Resume = Annotated[bool, Option("--resume", help="Go on from MODEL.checkpoint after a stopped or killed run.")]

@@ -9,7 +9,7 @@ from bornlm.cli.options import ModelPath
 from bornlm.cli.output import note
 from bornlm.cli.saving import check_output
 from bornlm.replacing import FileKind, replace_file
-from bornlm.text import make_corpus, report_unseen
+from bornlm.text import make_corpus, report_unseen, spelling_mismatch
 
 app = Typer(help="Draw a picture of a model. Needs the plot extra.", rich_markup_mode=None)
 
@@ -42,7 +42,8 @@ def sequence(
     def draw(model: Any, text: str) -> Any:
         figure = plot_sequence(model, text)
         unseen = make_corpus([text], vocabulary=model.vocabulary).unseen
-        report_unseen(unseen, model.vocabulary, "the sequence", may_refuse=False)
+        if not spelling_mismatch(unseen, model.vocabulary):  # of which the library has warned
+            report_unseen(unseen, model.vocabulary, "the sequence", may_refuse=False)
         return figure
 
     _save(draw, model_path, output, text)

@@ -18,7 +18,10 @@ from bornlm.training.settings import TrainingSettings
 def train(
     file: Annotated[str, Argument(metavar="TRAIN", help="The training sequences; - is standard input.")],
     output: Annotated[str, Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
-    dev: Annotated[str | None, Option(metavar="FILE", help="Chooses the best epoch. [default: held out]")] = None,
+    dev: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Tunes and judges the model. [default: held out]"),
+    ] = None,
     unit: Annotated[Unit | None, Option(help="What a symbol is. [default: token; char for FASTA]")] = None,
     min_count: Annotated[int, Option(help="Read rarer symbols as <unk>.")] = 1,
     vocabulary: Annotated[str | None, Option(metavar="FILE", help="Read all but these symbols as <unk>.")] = None,

@@ -41,7 +41,8 @@ def train_corpus(
         )
     model, history, chosen = _train(text, settings, processes, progress, checkpoint)
     if dev:
-        progress.note(f"Best: epoch {history.best_epoch}, dev perplexity {history.best_dev:.3f}.")
+        best = f"Best: epoch {history.best_epoch}, dev" if chosen.epochs else "Dev"
+        progress.note(f"{best} perplexity {history.best_dev:.3f}.")
 
     refitted = False
     try:
