@@ -90,3 +90,9 @@ def test_an_impossible_file_still_gives_valid_json(command):
     summary = json.loads(command("eval", "model", "-", "--json", stdin="a z b").out)
     assert summary["perplexity"] is None
     assert summary["perplexity_without_oov"] > 1
+
+
+def test_a_small_error_is_not_blamed_on_the_convention():
+    kraus = np.sqrt([0.5, 0.5005]).reshape(1, 2, 1, 1, 1)
+    with pytest.raises(BornlmError, match=r"off by 0.0005\)$"):
+        bornlm.from_operators(kraus, ["</s>", "a"], "paper")

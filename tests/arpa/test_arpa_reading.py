@@ -192,3 +192,11 @@ def test_samples_rescale_each_context_as_queries_do(saved, monkeypatch, most_to_
 def test_commands_that_take_any_model_say_what_is_wrong_with_an_arpa_file(command, saved):
     saved("iARPA\n" + TINY, "lm")
     assert "compile-lm" in command("inspect", "lm").err
+
+
+def test_the_operators_of_a_file_that_does_not_sum_to_one_make_a_model(saved):
+    model = bornlm.load(saved(TINY.replace("-0.1760913", "-0.1")))
+    again = bornlm.from_operators(*bornlm.operators_of(model, "paper"))
+    assert again.logprob(["a b"])[0] == pytest.approx(model.pattern_logprob("a b"), abs=1e-5)
+    with pytest.raises(BornlmError, match="must be a language model, not Mixture"):
+        bornlm.operators_of(bornlm.mix(again, again, weight=0.5), "paper")

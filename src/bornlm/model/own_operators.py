@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray as Array
 from numpy.typing import ArrayLike
 
-from bornlm.errors import BornlmError, yes_or_no
+from bornlm.errors import BornlmError, check_type, yes_or_no
 from bornlm.instrument import Instrument
 from bornlm.instrument.core import TOLERANCE
 from bornlm.model import LanguageModel
@@ -72,7 +72,11 @@ def from_operators(
 
 
 def operators_of(model: LanguageModel, convention: Convention) -> KrausOperators:
-    """Every operator of a model, multiplied out. The symbols are "</s>", the vocabulary, then "<unk>"."""
+    """Every operator of a model, multiplied out. The symbols are "</s>", the vocabulary, then "<unk>".
+
+    An n-gram's contexts are rescaled to sum to one, which those of an ARPA file seldom do exactly.
+    """
+    check_type("`model`", model, LanguageModel, "a language model")
     instrument, vocabulary = model.instrument, model.vocabulary
     size = 16 * instrument.contexts * instrument.symbols * instrument.rank * instrument.memory**2
     if size > MAX_BYTES:
@@ -81,6 +85,8 @@ def operators_of(model: LanguageModel, convention: Convention) -> KrausOperators
         )
     contexts = range(instrument.contexts)
     kraus = _converted(np.array([instrument.kraus(c) for c in contexts]), convention)
+    if instrument.is_ngram:
+        kraus /= np.sqrt((np.abs(kraus) ** 2).sum((1, 2), keepdims=True))
     following = np.array([instrument.successors(c) for c in contexts])
     return KrausOperators(
         kraus,
@@ -127,6 +133,6 @@ def _in_paper_convention(kraus: Array, convention: Convention) -> Array:
     operators = _converted(kraus, convention)
     if not (found := error(operators)) < TOLERANCE / 100:
         rule, other = ("K K^H", "textbook") if convention == "paper" else ("K^H K", "paper")
-        hint = f'; they fit convention="{other}"' * (error(_converted(operators, "textbook")) < TOLERANCE)
+        hint = f'; they fit convention="{other}"' * (error(_converted(operators, "textbook")) < TOLERANCE <= found)
         raise BornlmError(f"the operators do not satisfy sum {rule} = I (they are off by {found:.2g}){hint}")
     return operators

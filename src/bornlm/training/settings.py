@@ -16,7 +16,7 @@ class TrainingSettings:
 
     family: Literal["free", "paper"] = setting("free", "paper is Basile and Tamburini's model.")
     size: Size = setting("default", "Chooses, from the corpus, whatever of the shape is not given.")
-    memory: int | None = setting(None, "The dimension of the quantum memory; 1 gives a plain n-gram.", metavar="D")
+    memory: int | None = setting(None, "The dimension of the quantum memory. 1 gives a plain n-gram.", metavar="D")
     rank: int | None = setting(None, "Kraus operators for each context and symbol.", family="free", metavar="R")
     contexts: int | None = setting(
         None, "the most contexts to keep; 1 is a hidden quantum Markov model.", family="free"
