@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from oracles import Literal
 from pattern_oracles import SHAPES, enumerated, renamed
 
 from bornlm.queries import statistics
@@ -100,3 +101,10 @@ model.best("PRP$+")
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_without_a_count_unique_samples_are_all_the_matches_that_are_left(command):
+    Literal().model(False).save("model")
+    Path("known").write_text("aa\nba\n")
+    result = command("sample", "model", "--pattern", "[ab]{2}", "--unique", "--exclude", "known")
+    assert (result.status, sorted(result.out.split())) == (0, ["ab", "bb"])

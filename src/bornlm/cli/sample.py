@@ -21,6 +21,8 @@ from bornlm.cli.word_lists import Exclude, read_word_lists
 from bornlm.cli.workbooks import with_xlsx
 from bornlm.text import Layout
 
+USUAL_COUNT = 10
+
 
 @with_layout()
 @with_xlsx
@@ -28,7 +30,9 @@ from bornlm.text import Layout
 @names_training_flags
 def sample(
     model_path: ModelPath,
-    n: Annotated[int, Option("-n", help="How many sequences.")] = 10,
+    n: Annotated[
+        int | None, Option("-n", help="How many sequences. [default: 10, or with --unique all the matches if fewer]")
+    ] = None,
     pattern: PatternOption = None,
     classes: ClassFile = None,
     invert: Invert = False,
@@ -48,6 +52,13 @@ def sample(
     model = bornlm.load(model_path)
     known = read_word_lists(exclude, lambda _: layout, model.vocabulary)
     given = narrowed_if_given(model, pattern, classes, invert, narrowing)
+    if n is None:
+        may_run_out = unique and given is not None and given.table.count_paths() < USUAL_COUNT + len(known)
+        n = (
+            max(1, len(model.best(given, USUAL_COUNT, exclude=known)))
+            if may_run_out and given is not None
+            else USUAL_COUNT
+        )
     blocks = model.sample_blocks(n, pattern=given, seed=seed, unique=unique, exclude=known, max_length=max_length)
     if not (scores or wants_table()):
         for lines in blocks:
