@@ -51,14 +51,20 @@ class Exclusions(NamedTuple):
     vocabulary: Vocabulary
 
 
-def best_texts(conditioned: ConditionedModel, k: int, budget: int, excluded: Exclusions | None = None) -> Texts:
-    """The top `k`, after extending at most about `budget` prefixes."""
+def best_texts(
+    conditioned: ConditionedModel, k: int, budget: int, excluded: Exclusions | None = None, least_share: float = 0.0
+) -> Texts:
+    """The top `k`, after extending at most about `budget` prefixes.
+
+    If the first beam finds no text with `least_share` of the mass, a proof is taken to be out of reach.
+    """
     search = _Search(PrefixExtender(conditioned), k, budget, excluded)
     widest = max(1, BEAM_BYTES // (4 * conditioned.operators.matrix_bytes + 500))
     width, unseen = min(max(k, LEVEL_COST), max(1, budget // 64), widest), np.inf
     while True:
         unseen = min(unseen, search.run(width))
-        if unseen <= search.floor or search.left <= 0 or width == widest:
+        hopeless = np.exp(max(search.found.values(), default=np.inf) - conditioned.log_mass) < least_share
+        if unseen <= search.floor or search.left <= 0 or width == widest or hopeless:
             return Texts(search.found, unseen, unseen <= search.floor, search.left <= 0)
         width = min(4 * width, widest)
 

@@ -48,6 +48,7 @@ from bornlm.text.corpus import Unseen
 
 BUDGET = 20_000  # prefixes
 MEMORY = 1.0  # GiB, for one lattice's environments
+_WORTH_PROVING = 0.01  # the best text's posterior times the budget, below which no proof is tried
 _BATCH = 32  # lattices for each thread, between two deliveries of results
 
 
@@ -160,7 +161,8 @@ class LatticeRescorer:
             raise lattice.error("the model gives the probability 0 to all its texts; use one that has <unk>")
         # However long the texts are, the first beam gets to their end.
         depth = solved.spelled.table.longest
-        search = best_texts(solved.conditioned, n, max(self._budget, (depth + 2) * max(n, LEVEL_COST)))
+        budget = max(self._budget, (depth + 2) * max(n, LEVEL_COST))
+        search = best_texts(solved.conditioned, n, budget, least_share=_WORTH_PROVING / self._budget)
         found = [self._speller.words_of(labels) for labels in search.found]
         corpus = self._speller.encode(lines := list(map(lattice.text, found)))
         logprobs, lengths = sequence_totals(corpus, self.model.token_logprobs(corpus)), np.diff(corpus.offsets) - 1
