@@ -3,6 +3,7 @@
 import resource
 import sys
 import tempfile
+import time
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -24,8 +25,8 @@ QUERIES: dict[str, Callable[[bornlm.LanguageModel, dict[str, str]], object]] = {
     "Probability of a literal": lambda model, texts: model.probability(texts["literal"]),
     "Best 10 after a prefix": lambda model, texts: model.best(texts["prefix"]),
     "`fill` of three gaps": lambda model, texts: model.fill(texts["gaps"]),
+    "100,000 samples of those gaps": lambda model, texts: model.sample(100_000, pattern=texts["gaps"]),
     "Probability of a loop": lambda model, texts: model.probability(texts["loop"]),
-    "100,000 samples of that loop": lambda model, texts: model.sample(100_000, pattern=texts["loop"]),
     "Best 10 of `.{12}`": lambda model, _: model.best(".{12}"),
     "Length distribution": lambda model, _: model.lengths(),
     "Expected counts": lambda model, _: model.expected_counts(),
@@ -37,10 +38,10 @@ def first_query(path: str, name: str, small: str) -> None:
     warnings.simplefilter("ignore", bornlm.BornlmWarning)  # that a full stop is also a word
     QUERIES[name](bornlm.load(small), PHONES)
     model = bornlm.load(path)
+    began = time.process_time()
     try:
-        result = (
-            f"{timed(partial(QUERIES[name], model, WORDS if 'the' in model.vocabulary.symbols else PHONES))[1]:.2f}"
-        )
+        QUERIES[name](model, WORDS if "the" in model.vocabulary.symbols else PHONES)
+        result = f"{time.process_time() - began:.2f}"
     except bornlm.BornlmError:
         result = "refused"
     print(f"{result} ({resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.1f})", file=sys.stderr)
@@ -54,7 +55,7 @@ def first_queries(paths: dict[str, Path]) -> None:
 
     rows = [["Contexts", *(f"{bornlm.load(path).instrument.contexts:,}" for path in paths.values())]]
     rows += [[name, *(cell(name, path) for path in paths.values())] for name in QUERIES]
-    print_table(["Seconds (peak GB)", *paths], rows)
+    print_table(["CPU seconds (peak GB)", *paths], rows)
 
 
 def rejection(path: Path, data: Data) -> None:
