@@ -61,7 +61,7 @@ def plan_readings(links: Array, paths: Runs) -> list[PlannedReading]:
         return Reading(name, tokens, mirrored, weights)
 
     vowel_chunks, consonants = np.where(vowel, 1 + chunks, other + 1), np.where(vowel, other, numbers)
-    return [
+    planned = [
         PlannedReading(reading("links", [numbers], (0.16, 0.2), mirrored=True), order=5),
         PlannedReading(reading("symbols and chunks", [symbols, other + chunks], (0.29, 0.35)), order=10),
         PlannedReading(reading("vowels' chunks in place", [vowel_chunks], (0.24, 0.15), mirrored=True), order=10),
@@ -69,6 +69,7 @@ def plan_readings(links: Array, paths: Runs) -> list[PlannedReading]:
         PlannedReading(reading("vowels alone", [np.where(vowel, numbers, 0)], (0.14, 0.0)), order=7),
         PlannedReading(reading("links with a memory", [numbers], (0.33, 0.3), mirrored=True), order=2, has_memory=True),
     ]
+    return [plan for plan in planned if plan.reading.tokens.any()]  # an alphabet of one letter may have no vowel
 
 
 def find_vowels(text: Array) -> Array:

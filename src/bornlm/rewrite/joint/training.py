@@ -10,6 +10,8 @@ from numpy import ndarray as Array
 
 from bornlm.errors import BornlmError, BornlmWarning, quote
 from bornlm.fitting.checkpoint import History
+from bornlm.fitting.progress import Progress
+from bornlm.model import LanguageModel
 from bornlm.rewrite.joint.alignment import align
 from bornlm.rewrite.joint.letters import decomposed, pays_to_decompose
 from bornlm.rewrite.joint.model import MOST_SILENT, JointTransducer
@@ -61,7 +63,7 @@ def _alignable(task: TrainingTask, pairs: WordPairs) -> tuple[WordPairs, int]:
     longest = int(np.clip(np.sort(needs)[-1 - spared], *CHUNK_LIMITS))
     if longest > CHUNK_LIMITS[0]:  # with little to spare, the longest would be forced on symbols that do not need it
         longest = min(longest + 1, CHUNK_LIMITS[1])
-    if len(left_out := np.flatnonzero(needs > longest).tolist()):
+    if left_out := np.flatnonzero(needs > longest).tolist():
         reason = f"a source symbol writes at most {longest} target symbols"
         if 2 * len(left_out) > len(pairs):
             raise BornlmError(f'most pairs cannot be aligned, since {reason}; try `source_unit="char"`')
@@ -112,16 +114,9 @@ def _train_models(
     """After Ctrl-C, the models so far make the transducer."""
     models, record, ending = [], {}, History()
     try:
-        for number, (reading, order, has_memory) in enumerate(plan for plan in planned if plan.reading.tokens.any()):
-            task.progress.note(f"Model {number + 1} reads {reading.name}{', right to left' * reading.mirrored}.")
-            settings = TrainingSettings(order=order, memory=1, seed=task.settings.seed)
-            if has_memory and task.settings.memory != 1:
-                settings = replace(settings, memory=task.settings.memory, rank=RANK, epochs=task.settings.epochs)
-            vocabulary = _token_names(reading, links)
-            corpus = _corpus(reading.text_of(paths), vocabulary)
-            held_out = None if dev is None else _corpus(reading.text_of(dev), vocabulary)
-            model = train_corpus(corpus, held_out, settings, Processes(), task.checkpoint, task.progress)
-            models.append(ReadingModel(reading, model.instrument))
+        for plan in planned:
+            model = _train_model(task, plan, links, paths, dev)
+            models.append(ReadingModel(plan.reading, model.instrument))
             record = {name: model.training[name] for name in _RECORDED}  # the last model is the one with epochs
             ending.diverged |= model.training.get("diverged", False)
             if model.training["interrupted"]:
@@ -131,6 +126,20 @@ def _train_models(
             raise
         ending.interrupted = True
     return _weighing_at_least_one(models), record | ending.ending()
+
+
+def _train_model(
+    task: TrainingTask, plan: PlannedReading, links: Array, paths: Runs, dev: Runs | None
+) -> LanguageModel:
+    """An n-gram is counted in a moment, with no progress to show and no need of a checkpoint."""
+    vocabulary = _token_names(plan.reading, links)
+    corpus = _corpus(plan.reading.text_of(paths), vocabulary)
+    held_out = None if dev is None else _corpus(plan.reading.text_of(dev), vocabulary)
+    settings = TrainingSettings(order=plan.order, memory=1, seed=task.settings.seed)
+    if not plan.has_memory or task.settings.memory == 1:
+        return train_corpus(corpus, held_out, settings, Processes(), None, Progress(False))
+    settings = replace(settings, memory=task.settings.memory, rank=RANK, epochs=task.settings.epochs)
+    return train_corpus(corpus, held_out, settings, Processes(), task.checkpoint, task.progress)
 
 
 def _weighing_at_least_one(models: list[ReadingModel]) -> tuple[ReadingModel, ...]:
