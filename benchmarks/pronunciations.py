@@ -11,6 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import phonetisaurus
@@ -18,6 +19,7 @@ from common import parser, print_table
 
 from bornlm import rewrite
 from bornlm.rewrite.evaluation import tally
+from bornlm.rewrite.joint.letters import pays_to_decompose
 from bornlm.rewrite.sentences import word_pairs
 
 WORDS = 50_000
@@ -69,12 +71,22 @@ def ours(train: Path, words: Path, pairs: list[tuple[str, str]], *options: objec
 
 
 def theirs(train: Path, words: Path, pairs: list[tuple[str, str]]) -> Measured:
-    """Its package's own training, and its compiled decoder without the Python around it."""
+    """Its package's own training, and its compiled decoder without the Python around it.
+
+    It gets spellings in NFD wherever we read them so. Without that, it gets most Korean words wrong.
+    """
+    spellings = [tuple(word) for word, _ in rewrite.read_pairs(train)]
+    if pays_to_decompose(spellings, "char"):
+        lexicon = "".join(f"{normalize('NFD', word)}\t{phones}\n" for word, phones in rewrite.read_pairs(train))
+        train, given, words = words.with_name("nfd.tsv"), words.read_text(), words.with_name("nfd.txt")
+        train.write_text(lexicon)
+        words.write_text(normalize("NFD", given))
     model = words.with_name("model.fst")
     training = run(sys.executable, "-m", "phonetisaurus", "train", "--casing", "ignore", "--model", model, train)
     environment = os.environ | phonetisaurus.guess_environment()
     applying = run("phonetisaurus-g2pfst", f"--model={model}", f"--wordlist={words}", env=environment)
-    outputs = {fields[0]: fields[-1] for fields in (line.split("\t") for line in applying.output.splitlines())}
+    rows = (line.split("\t") for line in applying.output.splitlines())
+    outputs = {normalize("NFC", fields[0]): fields[-1] for fields in rows}
     return Measured(*errors(pairs, outputs), training, applying, model.stat().st_size / 1e6)
 
 

@@ -65,7 +65,7 @@ def test_both_ways_from_the_command_line(command):
     small_model().save("model")
     assert command("rewrite", "apply", "model", "-", "--backwards", stdin="B A Q O\n") == (0, "bacho\n", "")
     status, out, err = command("rewrite", "apply", "model", "-", stdin="Bato\n")
-    assert (status, out, 'line 1: training never saw the source character "B"' in err) == (0, "B A T O\n", True)
+    assert (status, out, 'line 1: training never saw some of its characters, so "B"' in err) == (0, "B A T O\n", True)
     Path("test.tsv").write_text("".join(f"{word}\t{pronounce(word)}\n" for word in NEW))
     summary = json.loads(command("rewrite", "eval", "model", "test.tsv", "--json").out)
     assert (summary["word_error_rate"], summary["symbol_error_rate"]) == (0, 0)

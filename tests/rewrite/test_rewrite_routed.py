@@ -202,13 +202,13 @@ def test_an_interrupted_run_resumes_to_the_same_model(stop, tmp_path, monkeypatc
         ([("a", "b"), ("a", " ")], {}, "pair 2 has an empty target"),
         ([([1], "b")], {}, "a str or a list of str"),
         ([("a </s> b", "b")], {}, "reserved"),
-        ([("a " * 101, "b")], {}, "101 words, and the routed family handles up to 100"),
+        ([("a " * 101, "b")], {"family": "routed"}, "101 words, and the routed family handles up to 100"),
         ([(f"a{i}", f"b{i}") for i in range(8000)], WHOLE, "the limit is 100,000,000"),
         ([(f"a{i}", f"b{i}") for i in range(501)], WHOLE | {"family": "paper"}, "handles up to 2,000"),
         ([("a", "b")], {"dev": [("c", "b")]}, "every dev pair"),
         ([("a", "b")], {"extra_states": 0}, '`extra_states` is an option of `family="paper"`'),
         ([("a", "b")], {"routes": 0}, "`routes` must be"),
-        ([("a", "b")], {"family": "free"}, "`family` is routed or paper"),
+        ([("a", "b")], {"family": "free"}, "`family` is joint or routed or paper"),
     ],
 )
 def test_bad_training_input(pairs, options, message):

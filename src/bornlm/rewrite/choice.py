@@ -19,18 +19,18 @@ _ENOUGH_SOURCES = 30  # to take one-letter words for the letters of spellings
 
 def choose_family(task: TrainingTask) -> tuple[str, str]:
     """The family, and the reason for it."""
-    if max(map(len, chain.from_iterable(task.pairs))) > LONGEST:
-        return "joint", f"no other takes a side of over {LONGEST} symbols"
     sample = task.pairs[:: -(-len(task.pairs) // _SAMPLE)]
     sources, targets = zip(*sample, strict=True)
-    by_hand = task.source.unit == task.target.unit == "token"
-    if by_hand and not (len(set(sources)) >= _ENOUGH_SOURCES and _are_spelled(sources, targets)):
-        return "routed", "the pairs are made of words"
-    if by_hand and _share_copied(sample) > 0.99:
-        return "routed", "the targets are made of their sources' words"
-    if share_in_order(sample) < (0.85 if by_hand else 0.75):
+    spaced = task.source.unit == task.target.unit == "token"
+    too_long = max(map(len, chain.from_iterable(task.pairs))) > LONGEST
+    if spaced and not too_long:
+        if len(set(sources)) < _ENOUGH_SOURCES or not _are_spelled(sources, targets):
+            return "routed", "the pairs are made of words"
+        if _share_copied(sample) > 0.99:
+            return "routed", "the targets are made of their sources' words"
+    if share_in_order(sample) < (0.85 if spaced else 0.75):
         return "routed", "the targets reorder or repeat their sources"
-    return "joint", "the pairs are spellings that keep their order"
+    return "joint", f"the pairs {'are long, and' if too_long else 'are spellings that'} keep their order"
 
 
 def _are_spelled(*sides: Sequence[Words]) -> bool:

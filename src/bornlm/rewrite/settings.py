@@ -20,7 +20,7 @@ class TransducerSettings:
     )
     target_unit: Unit | None = setting(None, "A target's symbols, likewise. [default: token]")
     memory: int | None = setting(
-        None, "the quantum memory's dimension; 1 leaves n-grams alone. [default: 8]", family="joint", metavar="D"
+        None, "the quantum memory's dimension; 1 leaves only n-grams. [default: 8]", family="joint", metavar="D"
     )
     routes: int | None = setting(None, "the routes. [default: by the fit]", family="routed", most=256, metavar="T")
     channels: int | None = setting(None, "the channels. [default: by the fit]", family="routed", most=32, metavar="A")

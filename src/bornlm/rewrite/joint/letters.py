@@ -6,7 +6,7 @@ from typing import NamedTuple
 from unicodedata import category, normalize
 
 from bornlm.errors import quote
-from bornlm.rewrite.sentences import Words, never_saw
+from bornlm.rewrite.sentences import Words
 from bornlm.text.vocabulary import Unit
 
 _APOSTROPHES = "'’ʼ"
@@ -50,8 +50,8 @@ def adapt(letters: Words, known: Container[str], *, copies: bool) -> AdaptedSpel
             unreadable.append(letter)
     if parts[-1]:
         between.append("")
-    remark = f"{never_saw(changes, 'char')}: " if changes else ""
-    remark += ", ".join(f"{quote(letter)} is {change}" for letter, change in list(changes.items())[:5])
+    listed = [f"{quote(letter)} is {change}" for letter, change in changes.items()]
+    remark = f"training never saw some of its characters, so {', '.join(listed[:5])}" + ", ..." * (len(listed) > 5)
     return AdaptedSpelling([tuple(part) for part in parts if part], between, remark, unreadable)
 
 
