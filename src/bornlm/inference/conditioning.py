@@ -51,6 +51,7 @@ class ConditionedModel:
     acceptor: ArcTable
     graph: ProductGraph
     environments: ScaledMatrices
+    norms: Array
     pieces: int  # for a set of sequences, the most edges among which one symbol's weight is split; otherwise 0
     log_normaliser: float = 0.0  # log P(the sequence holds only usable symbols)
 
@@ -78,8 +79,7 @@ class ConditionedModel:
         shares = np.exp(
             np.minimum(edges.weights + scales[edges.sources] - np.nan_to_num(scales, neginf=np.inf)[rows], 600)
         )
-        operators = self.model.automaton.operators[edges.slots.clip(0)]
-        typical = np.minimum(shares * np.where(edges.slots >= 0, self.model.strengths[operators], 1), 1e38)
+        typical = np.minimum(shares * self.norms, 1e38)
         order = np.argsort((rows.astype(np.int64) << 32) - typical.astype(np.float32).view(np.int32), kind="stable")
         return RankedEdges(order, shares[order])  # positive floats sort as their bits do
 
@@ -92,6 +92,7 @@ class ConditionedModel:
             edges=self.graph.edges,
             environments=self.environments.matrices,
             scales=self.environments.scales,
+            norms=self.norms,
             effects=self.operators.matrices(places),
             holders=np.full(places, -1),
             work=self.operators.new_work(),
@@ -148,7 +149,7 @@ class Conditioner:
                 stages = [stage._replace(cyclic=False) if free[stage.nodes[0]] else stage for stage in stages]
         solve(propagator, stages, environments)
         pieces = self.backoff.depth if acceptor.is_set and not self._as_scored else 0
-        return ConditionedModel(operators, propagator.model, acceptor, graph, environments, pieces)
+        return ConditionedModel(operators, propagator.model, acceptor, graph, environments, propagator.norms, pieces)
 
     def is_slow_to_expand(self, acceptor: ArcTable) -> bool:
         """Whether the acceptor has a cheap graph that stops early, and a whole one that would take minutes."""

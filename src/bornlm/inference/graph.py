@@ -100,6 +100,7 @@ class LookAhead(NamedTuple):
     edges: Edges
     environments: Array
     scales: Array
+    norms: Array  # the Frobenius norm of each edge's `edge_effect`
     effects: Array  # a cache: edge e has the place e % len(effects)
     holders: Array  # the edge that is in each place, or -1
     work: Array

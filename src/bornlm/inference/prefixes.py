@@ -12,9 +12,9 @@ from bornlm.acceptors.arcs import END_COLUMN, Arcs, first_arc
 from bornlm.compute.algebra import assign, scale
 from bornlm.compute.jit import helper, kernel
 from bornlm.compute.threads import raise_if_cancelled
-from bornlm.inference.backoff import ENVIRONMENT, SUM, TERM
+from bornlm.inference.backoff import ENVIRONMENT, TERM
 from bornlm.inference.conditioning import ConditionedModel
-from bornlm.inference.graph import FINISH, PLAIN, LookAhead, chooses_symbol, edge_effect, entry_of, overlap
+from bornlm.inference.graph import FINISH, LookAhead, chooses_symbol, edge_effect, entry_of, overlap
 from bornlm.inference.operators import left_for, operator_of, push_state
 from bornlm.instrument.contexts import find_entry
 from bornlm.text import END
@@ -239,17 +239,12 @@ def _descend(lookahead: LookAhead, descent: _Descent, states: Array, context: in
         weight, state = _take_from(descent.node_weights, node), states[0 if nodes.kinds[node] == ENVIRONMENT else 1]
         visited += edges.bounds[node + 1] - edges.bounds[node]
         for e in range(edges.bounds[node], edges.bounds[node + 1]):
-            source, slot, chosen, reached = (
-                edges.sources[e],
-                edges.slots[e],
-                chooses_symbol(nodes, edges, e),
-                weight + edges.weights[e],
-            )
+            source, chosen, reached = edges.sources[e], chooses_symbol(nodes, edges, e), weight + edges.weights[e]
             if scales[source] == -np.inf:
                 continue
-            if pruning and nodes.kinds[node] != ENVIRONMENT and (slot == PLAIN or nodes.kinds[source] != SUM):
+            if pruning and nodes.kinds[node] != ENVIRONMENT:
                 needed = np.exp(least - reached - scales[source])
-                if norm * (1.0 if slot == PLAIN else model.strengths[operator_of(model, slot)]) < needed:
+                if norm * lookahead.norms[e] < needed:
                     continue
                 if not chosen and overlap(state, lookahead.environments[source]) < needed:
                     continue

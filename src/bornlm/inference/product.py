@@ -20,7 +20,7 @@ from bornlm.instrument.contexts import ContextAutomaton, find_entry
 
 MAX_PRODUCTS = 4_000_000  # edges with an operator, if there is a memory
 MAX_BYTES = 2 << 30
-NODE_BYTES, EDGE_BYTES = 48, 40  # beside the matrices, while the graph is arranged
+NODE_BYTES, EDGE_BYTES = 48, 48  # beside the matrices, while the graph is arranged
 NARROW = 8  # a state that allows no more symbols than this looks each one up
 EDGES_PER_CALL = 1 << 20  # after which the search returns to Python, so that Ctrl-C can act
 _START = 1

@@ -24,6 +24,7 @@ class _System(NamedTuple):
     model: PreciseArrays
     nodes: Nodes
     edges: Edges
+    norms: Array
 
 
 class Propagator:
@@ -33,7 +34,8 @@ class Propagator:
         self.operators, self.graph, self._threads = operators, graph, threads
         cyclic = any(stage.cyclic for stage in graph.stages)
         self.model = operators.arrays_for(graph.products * (SWEEPS_OF_A_CYCLE if cyclic else 1))
-        self._system = _System(self.model, graph.nodes, graph.edges)
+        self.norms = np.ones(len(graph.edges.sources), np.float32)  # see `LookAhead`; a rescaling sweep sets them
+        self._system = _System(self.model, graph.nodes, graph.edges, self.norms)
 
     def zeros(self) -> ScaledMatrices:
         return ScaledMatrices(self.operators.matrices(len(self.graph)), np.full(len(self.graph), -np.inf))
@@ -94,7 +96,7 @@ def _mark_early(bounds: Array, sources: Array, rows: Array, marks: Array) -> Non
 @kernel
 def _sweep(system: _System, values: ScaledMatrices, rescale: bool, work: Array, rows: Array) -> int:
     """Computes as many of `rows` as the allowance covers, and returns how many."""
-    (model, nodes, (bounds, sources, slots, _, weights)), (matrices, scales) = system, values
+    (model, nodes, (bounds, sources, slots, _, weights), norms), (matrices, scales) = system, values
     entered, pulled, total, held, visited = work[3, 1], work[4, 0], work[4, 1], -1, 0
     for done, row in enumerate(rows):
         if visited > model.allowance:
@@ -123,6 +125,8 @@ def _sweep(system: _System, values: ScaledMatrices, rescale: bool, work: Array, 
             elif slot not in (PLAIN, LEFT):
                 pull_environment(pulled, term, model.bank[operator_of(model, slot)], work)
                 term = pulled
+            if rescale and slot != PLAIN:
+                norms[e] = np.sqrt(dot(term, term))
             add(total, term, np.exp(weights[e] + scales[source] - scale))
         norm = np.sqrt(dot(total, total)) if rescale else 1.0
         assign(matrices[row], total, 1 / norm if norm > 0 else 0.0)
