@@ -171,5 +171,10 @@ def test_an_empty_file_excludes_nothing(command, model):
     )
 
 
+def test_a_model_is_not_given_an_arpa_files_name(command):
+    assert "bornlm export" in command("train", write("words", WORDS), "--unit", "char", "-o", "lm.arpa").err
+    assert not Path("lm.arpa").exists()
+
+
 def test_version(command):
     assert command("--version") == (0, f"bornlm {bornlm.__version__}\n", "")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from bornlm.text import Layout, read_corpus
     from bornlm.training.api import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "BornlmError",
     "BornlmWarning",

@@ -53,12 +53,9 @@ def sample(
     known = read_word_lists(exclude, lambda _: layout, model.vocabulary)
     given = narrowed_if_given(model, pattern, classes, invert, narrowing)
     if n is None:
-        may_run_out = unique and given is not None and given.table.count_paths() < USUAL_COUNT + len(known)
-        n = (
-            max(1, len(model.best(given, USUAL_COUNT, exclude=known)))
-            if may_run_out and given is not None
-            else USUAL_COUNT
-        )
+        n = USUAL_COUNT
+        if unique and given is not None and given.table.count_paths() < n + len(known):
+            n = max(1, len(model.best(given, n, exclude=known)))
     blocks = model.sample_blocks(n, pattern=given, seed=seed, unique=unique, exclude=known, max_length=max_length)
     if not (scores or wants_table()):
         for lines in blocks:

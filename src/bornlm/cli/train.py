@@ -9,6 +9,7 @@ from typer import Argument, Option
 import bornlm
 from bornlm.cli.options import Resume, with_layout, with_settings
 from bornlm.cli.saving import check_training_output, checkpoint_of, finish
+from bornlm.errors import BornlmError
 from bornlm.text import Layout, Unit, read_corpus, read_symbols, restrict
 from bornlm.training.settings import TrainingSettings
 
@@ -32,6 +33,8 @@ def train(
     layout: Layout,
 ) -> None:
     """Train a language model. Ctrl-C keeps the best model so far."""
+    if output.lower().endswith((".arpa", ".arpa.gz")):
+        raise BornlmError(f"{output} would not be an ARPA file; train with --memory 1, then run bornlm export")
     check_training_output(output, resume, file, dev, vocabulary, settings["alpha"])
     corpus = read_corpus(file, layout, unit=unit)
     corpus = restrict(

@@ -3,7 +3,7 @@
 from numpy import ndarray as Array
 
 from bornlm.compute.jit import helper
-from bornlm.instrument.step import InstrumentArrays, States, _response
+from bornlm.instrument.step import InstrumentArrays, States, trace_after
 
 
 @helper
@@ -21,10 +21,11 @@ def some_probabilities(model: InstrumentArrays, states: States, slot: int, symbo
         while entry < stop and n < len(symbols):
             listed, wanted = automaton.symbols[entry], symbols[n]
             if listed == wanted and out[n] < 0:
-                out[n] = backoff * automaton.weights[entry] * _response(model, states, slot, automaton.operators[entry])
+                trace = trace_after(model, states, slot, automaton.operators[entry])
+                out[n] = backoff * automaton.weights[entry] * trace
             entry, n = entry + (listed <= wanted), n + (wanted <= listed)
         backoff, context = backoff * automaton.backoffs[context], automaton.parents[context]
     for n, symbol in enumerate(symbols):
         if out[n] < 0:
             entry = automaton.rows[context] + symbol
-            out[n] = backoff * automaton.weights[entry] * _response(model, states, slot, automaton.operators[entry])
+            out[n] = backoff * automaton.weights[entry] * trace_after(model, states, slot, automaton.operators[entry])

@@ -76,9 +76,9 @@ def step(model: InstrumentArrays, states: States, source: int, symbol: int, targ
     entry, weight = _look_up(model, states, source, symbol)
     operator, memory, aside = model.automaton.operators[entry], states.matrices[target, 0], symbol == model.unknown
     if symbol == 0:
-        return weight * _response(model, states, source, operator)
+        return weight * trace_after(model, states, source, operator)
     if model.memory == 1:
-        trace = 1.0 if aside else _response(model, states, source, operator)
+        trace = 1.0 if aside else trace_after(model, states, source, operator)
         memory[0, 0] = 1.0
     else:
         before = states.matrices[source, 0 if aside else _after_left(model)]
@@ -94,7 +94,7 @@ def probability(model: InstrumentArrays, states: States, slot: int, symbol: int)
     entry, weight = _look_up(model, states, slot, symbol)
     if symbol == model.unknown:
         return weight
-    return weight * _response(model, states, slot, model.automaton.operators[entry])
+    return weight * trace_after(model, states, slot, model.automaton.operators[entry])
 
 
 @helper
@@ -103,7 +103,9 @@ def next_probabilities(model: InstrumentArrays, states: States, slot: int, out: 
     list_row(model.automaton, states.contexts[slot], entries, out)
     for symbol, entry in enumerate(entries):
         if symbol != model.unknown:
-            out[symbol] *= states.known_shares[slot] * _response(model, states, slot, model.automaton.operators[entry])
+            out[symbol] *= states.known_shares[slot] * trace_after(
+                model, states, slot, model.automaton.operators[entry]
+            )
 
 
 @helper
@@ -167,7 +169,7 @@ def _after_left(model: InstrumentArrays) -> int:
 
 
 @helper
-def _response(model: InstrumentArrays, states: States, slot: int, operator: int) -> float:
+def trace_after(model: InstrumentArrays, states: States, slot: int, operator: int) -> float:
     """The trace that a row of the bank would leave."""
     state, effect = states.matrices[slot, _after_left(model)], model.effects[operator]
     return max(state[0, 0] * effect[0, 0] if model.memory == 1 else dot(state, effect), 0.0)

@@ -110,7 +110,7 @@ def _composed(words: list[str]) -> list[str]:
     return names
 
 
-def words_of(vocabulary: Vocabulary, space: str | None) -> tuple[list[str], str]:
+def written_words(vocabulary: Vocabulary, space: str | None) -> tuple[list[str], str]:
     """The word to write for each of the vocabulary's ids, and the text that goes before \\data\\."""
     check_type("`space`", space, str | None, "a word")
     if "<UNK>" in vocabulary.symbols:

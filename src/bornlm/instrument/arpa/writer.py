@@ -12,7 +12,7 @@ from bornlm.errors import BornlmError
 from bornlm.instrument.arpa.histories import ContextHistories, contexts_by_length, find_context_histories, with_parents
 from bornlm.instrument.arpa.ngram import folded, has_unknown_in_longer_ngrams
 from bornlm.instrument.arpa.source import ARPA_FILE, GZIP_FORMAT
-from bornlm.instrument.arpa.spelling import UNKNOWN_COMMENTS, words_of
+from bornlm.instrument.arpa.spelling import UNKNOWN_COMMENTS, written_words
 from bornlm.instrument.contexts import ContextAutomaton
 from bornlm.instrument.core import Instrument
 from bornlm.replacing import PathLike, as_path, replace_file
@@ -43,7 +43,7 @@ def write_arpa(path: PathLike, vocabulary: Vocabulary, instrument: Instrument, s
         raise BornlmError(
             f"an ARPA file has no room for this model's memory of {instrument.memory}; train with `memory=1`"
         )
-    names, preamble = words_of(vocabulary, space)
+    names, preamble = written_words(vocabulary, space)
     automaton = with_parents(folded(instrument), instrument.start_context)
     if (histories := find_context_histories(automaton, instrument.start_context)) is None:
         raise BornlmError("this model's contexts are not an n-gram's histories; train one with `memory=1`")
