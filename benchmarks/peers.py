@@ -118,7 +118,8 @@ def main() -> None:
     arguments.add_argument("--hmm-seconds", type=float, default=45)
     options = arguments.parse_args()
     with tempfile.TemporaryDirectory() as work:  # compiling is not timed
-        run_bornlm("train", options.data / "names/dev.txt", "--unit", "char", "-o", Path(work, "model"))
+        for flags in ([], ["--memory", 1]):
+            run_bornlm("train", options.data / "names/dev.txt", "--unit", "char", *flags, "-o", Path(work, "model"))
     header = ["Corpus", "Model", "Test perplexity", "Training, s", "CPU s", "Peak MB", "File MB", "Scoring", "Sampling"]
     rows = ([corpus, *row(corpus, model, options)] for corpus in options.corpora for model in options.models)
     print_table(header, (cells for cells in rows if len(cells) > 1))

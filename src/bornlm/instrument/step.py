@@ -103,9 +103,8 @@ def next_probabilities(model: InstrumentArrays, states: States, slot: int, out: 
     list_row(model.automaton, states.contexts[slot], entries, out)
     for symbol, entry in enumerate(entries):
         if symbol != model.unknown:
-            out[symbol] *= states.known_shares[slot] * trace_after(
-                model, states, slot, model.automaton.operators[entry]
-            )
+            trace = trace_after(model, states, slot, model.automaton.operators[entry])
+            out[symbol] *= states.known_shares[slot] * trace
 
 
 @helper
