@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Literal, get_args
 
-from bornlm.errors import BornlmError, Source, check_choice, error_at, quote, source_name
+from bornlm.errors import BornlmError, Source, check_choice, error_at, quote, source_name, yes_or_no
 from bornlm.text.readers.headers import check_no_header
 from bornlm.text.readers.layout import Column, format_by_name
 from bornlm.text.readers.lexicons import lexicon_records
@@ -31,6 +31,7 @@ def read_pairs(
     if columns is not None and (isinstance(columns, str) or not isinstance(columns, Sequence) or len(columns) != 2):
         raise BornlmError("`columns` takes two names or numbers, the source's and the target's")
     check_choice("format", "tsv" if format is None else format, get_args(PairFormat))
+    header = yes_or_no("header", header)
     pairs = (
         _lexicon_pairs(source, header, columns)
         if is_lexicon(source, format, header, columns)
