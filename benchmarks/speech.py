@@ -107,6 +107,7 @@ def main() -> None:
     rows += [
         row("bornlm's `build_ctcdecoder`, that ARPA file", chosen["pyctcdecode"], test, runs),
         own_row("bornlm, that ARPA file", tuned(arpa), test),
+        own_row("bornlm, word model with `--memory 1`", tuned(bornlm.train(lines, memory=1)), test),
         own_row("bornlm, default word model, untuned", untuned, test),
         own_row("bornlm, default word model", best, test),
         own_row("bornlm, default character model", tuned(characters), test),

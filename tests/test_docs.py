@@ -82,6 +82,8 @@ def files(tmp_path_factory):
         "ipa.csv": ["word,ipa", *(f"{word},{ipa(word)}" for word in words)],
         "ratings.csv": ["item,rating", *(f"{ipa(word)},{n % 7}" for n, word in enumerate(toy_words(20, seed=1)))],
         "targets.csv": ["word,ipa", *(f"{word},{ipa(word)}" for word in words[:3])],
+        "lexicon.tsv": [f"{word}\t{' '.join(word.upper())}" for word in words],
+        "sentences.txt": ["tap a pat", "pat a tap", "a papa"] * 5,
         "phones-dev.txt": phones[:20],
         "phones-test.txt": phones[20:40],
         "phones.arpa": arpa(phones),
