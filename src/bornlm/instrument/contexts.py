@@ -6,6 +6,7 @@ import numpy as np
 from numpy import ndarray as Array
 from numpy.typing import ArrayLike
 
+from bornlm.compute.bisection import place_of
 from bornlm.compute.jit import helper, kernel
 from bornlm.compute.vector import prefetch
 from bornlm.errors import BornlmError
@@ -118,12 +119,7 @@ def find_entry(automaton: ContextAutomaton, context: int, symbol: int) -> tuple[
 @helper
 def find_own_entry(automaton: ContextAutomaton, context: int, symbol: int) -> int:
     """The entry that the context itself lists for a symbol, or -1."""
-    first = int(automaton.rows[context])
-    count = automaton.rows[context + 1] - first
-    while count > 1:  # a binary search with no branch for the processor to guess
-        half = count >> 1
-        first, count = first + half * (automaton.symbols[first + half] <= symbol), count - half
-    return first if count == 1 and automaton.symbols[first] == symbol else -1
+    return place_of(automaton.symbols, automaton.rows[context], automaton.rows[context + 1], symbol)
 
 
 @helper

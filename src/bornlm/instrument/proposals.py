@@ -13,6 +13,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from bornlm.compute.algebra import dot, trace
+from bornlm.compute.bisection import first_above
 from bornlm.compute.jit import helper, kernel
 from bornlm.compute.pure import uniform
 from bornlm.instrument.arpa.ngram import row_sums
@@ -108,13 +109,9 @@ def _propose(automaton: ContextAutomaton, proposals: Proposals, context: int, dr
     """An entry of the context or of an ancestor, such that each symbol comes in proportion to its ceiling."""
     draw *= proposals.masses[context]
     while context >= 0:
-        first = int(automaton.rows[context])
-        count = automaton.rows[context + 1] - first
-        own = proposals.running_sums[first + count - 1] if count else 0.0
+        first, stop = automaton.rows[context], automaton.rows[context + 1]
+        own = proposals.running_sums[stop - 1] if first < stop else 0.0
         if draw < own:
-            while count > 1:
-                half = count >> 1
-                first, count = first + half * (proposals.running_sums[first + half - 1] <= draw), count - half
-            return first
+            return first_above(proposals.running_sums, first, stop, draw)
         draw, context = (draw - own) / automaton.backoffs[context], automaton.parents[context]
     return -1

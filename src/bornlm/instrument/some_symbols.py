@@ -2,6 +2,7 @@
 
 from numpy import ndarray as Array
 
+from bornlm.compute.bisection import first_above
 from bornlm.compute.jit import helper
 from bornlm.instrument.step import InstrumentArrays, States, trace_after
 
@@ -13,11 +14,8 @@ def some_probabilities(model: InstrumentArrays, states: States, slot: int, symbo
     for n in range(len(symbols)):
         out[n] = -1.0
     while automaton.parents[context] >= 0:
-        entry, stop = int(automaton.rows[context]), automaton.rows[context + 1]
-        count, n = stop - entry, 0
-        while count > 1:
-            half = count >> 1
-            entry, count = entry + half * (automaton.symbols[entry + half - 1] < symbols[0]), count - half
+        stop, n = automaton.rows[context + 1], 0
+        entry = first_above(automaton.symbols, automaton.rows[context], stop, symbols[0] - 1)
         while entry < stop and n < len(symbols):
             listed, wanted = automaton.symbols[entry], symbols[n]
             if listed == wanted and out[n] < 0:

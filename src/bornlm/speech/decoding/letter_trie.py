@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
+from bornlm.compute.bisection import place_of
 from bornlm.compute.jit import helper
 
 ROOT, OUTSIDE = 0, -1
@@ -62,9 +63,5 @@ class LetterTrie:
 @helper
 def descend(branches: Branches, node: int, letter: int) -> int:
     """The node's child for a letter, or OUTSIDE."""
-    first = int(branches.firsts[node])
-    count = branches.firsts[node + 1] - first
-    while count > 1:
-        half = count >> 1
-        first, count = first + half * (branches.letters[first + half] <= letter), count - half
-    return first if count == 1 and branches.letters[first] == letter else OUTSIDE
+    child = place_of(branches.letters, branches.firsts[node], branches.firsts[node + 1], letter)
+    return child if child >= 0 else OUTSIDE
