@@ -123,6 +123,13 @@ class Derived(Factored):
         return Instrument(bank, None, self.automaton, self.start_context, start, len(self.start), aside)
 
 
+def densified(instrument):
+    """The same instrument with every K multiplied out."""
+    contexts = range(instrument.contexts)
+    kraus, following = (np.array([part(c) for c in contexts]) for part in (instrument.kraus, instrument.successors))
+    return Instrument.from_kraus(kraus, following, instrument.start_context, instrument.start_state)
+
+
 def all_sequences(symbols, longest):
     return [ids for length in range(longest + 1) for ids in product(symbols, repeat=length)]
 

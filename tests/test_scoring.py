@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from oracles import Derived, Factored, Literal, all_sequences, spell
+from oracles import Derived, Factored, Literal, all_sequences, densified, spell
 
 import bornlm
 from bornlm.instrument import Instrument, sampling, scoring
@@ -45,7 +45,7 @@ def test_sharing_prefixes_changes_no_bit(parts):
 @given(st.integers(0, 99))
 def test_a_factored_instrument_multiplies_out(seed):
     literal = [Factored, Derived][seed % 2](seed)
-    for instrument in (literal.instrument(), literal.instrument().densified()):
+    for instrument in (literal.instrument(), densified(literal.instrument())):
         instrument.check()
         np.testing.assert_allclose([instrument.kraus(c) for c in range(5)], literal.kraus, atol=1e-5)
         assert [instrument.successors(c).tolist() for c in range(5)] == literal.next_context.tolist()

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from arpa_oracles import TINY, TINY_LINES, TINY_LOGPROBS, RandomArpa, kenlm_logprobs, token_logprobs
 from optional import needs
-from oracles import Literal, toy_words
+from oracles import Literal, densified, toy_words
 
 import bornlm
 from bornlm import BornlmError
@@ -27,7 +27,7 @@ def with_scalars(model, form):
     instrument = Instrument(planes.to_planes(bank), None, automaton, *start, 1, aside)
     if form == "given left":
         instrument = replace(instrument, left=instrument.lefts(np.arange(instrument.contexts)))
-    return replace(model, instrument=instrument.densified() if form == "dense" else instrument)
+    return replace(model, instrument=densified(instrument) if form == "dense" else instrument)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -109,7 +109,7 @@ def test_leaving_out_what_the_model_lacks_needs_no_note(expression):
 
 def test_braces_with_a_space_are_characters():
     pattern = quietly("a{1, 2}", EVERY_SCRAP)
-    assert pattern.acceptor.count_matches() == 1
+    assert pattern.acceptor.arc_table.count_paths() == 1
     assert accepts(pattern, "a{1, 2}")
 
 
@@ -200,7 +200,7 @@ def test_a_bad_pattern_gets_one_line(text, vocabulary, message):
 def test_automata_are_minimal():
     assert len(compile_pattern(".* S T R .*", PHONES).acceptor) == 4
     assert len(compile_pattern(".* S .{5}", PHONES).acceptor) == 2**6
-    assert compile_pattern("(S | T)? .{2}", PHONES).acceptor.count_matches() == 3 * 25
+    assert compile_pattern("(S | T)? .{2}", PHONES).acceptor.arc_table.count_paths() == 3 * 25
 
 
 def test_a_class_file(tmp_path):

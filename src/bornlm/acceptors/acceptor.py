@@ -63,10 +63,6 @@ class Acceptor:
         arcs, universal = (columns, table[sources, columns], np.zeros(len(sources))), np.flatnonzero(self.universal)
         return ArcTable.of(len(self) + 1, sources, arcs, Columns.of(of_symbol), int(np.append(universal, -1)[0]))
 
-    def count_matches(self) -> float:
-        """How many sequences a minimal automaton accepts, exactly while that is below 2^53."""
-        return self.arc_table.count_paths()
-
     @property
     def _usable_columns(self) -> Array:
         return np.bincount(self.column_of[self.usable], minlength=self.table.shape[1]) > 0

@@ -163,14 +163,6 @@ class Instrument:
         """The context that each symbol leads to."""
         return self.automaton.targets[self.automaton.row(context)[0]]
 
-    def densified(self) -> "Instrument":
-        """The same instrument with every K multiplied out."""
-        operators = planes.zeros(self.contexts, self.symbols, *self.bank.shape[1:])
-        for context in range(self.contexts):
-            operators[context] = planes.to_planes(self.kraus(context))
-        next_context = np.array([self.successors(context) for context in range(self.contexts)])
-        return Instrument.dense(operators, next_context, self.start_context, self.start, self.memory)
-
     def constraint_error(self) -> float:
         """The largest entry of sum over w, a of K K^H - I, packed, in any context that stores its `left`."""
         model, identity = self.arrays, planes.pad(np.eye(self.memory))
