@@ -6,15 +6,14 @@ from oracles import toy_words
 
 from bornlm.text import make_corpus
 from bornlm.training.batches import WINDOW, Spans, deal, spread
-from bornlm.training.split import hold_out
+from bornlm.training.split import find_copies, hold_out
 
 
 def sides(lines, seed=0, **options):
     """Each side as (ids, weight) pairs."""
     corpus = make_corpus(lines, unit="char", **options)
-    train, dev = hold_out(
-        corpus, Spans(corpus.offsets[:-1], corpus.offsets[1:], corpus.weights), np.random.default_rng(seed)
-    )
+    spans = Spans(corpus.offsets[:-1], corpus.offsets[1:], corpus.weights)
+    train, dev = hold_out(corpus, spans, find_copies(corpus), np.random.default_rng(seed))
 
     def rows(symbols, starts, stops, weights):
         return [

@@ -25,24 +25,27 @@ class TrainingText(NamedTuple):
     def of(cls, corpus: Corpus, dev: Corpus | None, random: np.random.Generator) -> "TrainingText":
         """Without `dev`, one is held out."""
         whole = spans = Spans.of(corpus)
+        copies = find_copies(corpus)
         if dev is None:
-            spans, dev = hold_out(corpus, whole, random)
-        copies = np.bincount(_copies(corpus)[0], whole.weights)
-        return cls(corpus, whole.take(whole.weights > 0), spans.take(spans.weights > 0), dev, rarest(copies))
+            spans, dev = hold_out(corpus, whole, copies, random)
+        fewest = rarest(np.bincount(copies[0], whole.weights))
+        return cls(corpus, whole.take(whole.weights > 0), spans.take(spans.weights > 0), dev, fewest)
 
     def with_the_rarest_counted_once(self) -> "TrainingText":
         whole, spans = (part._replace(weights=part.weights / self.fewest_copies) for part in (self.whole, self.spans))
         return self._replace(whole=whole, spans=spans, fewest_copies=1.0)
 
 
-def hold_out(corpus: Corpus, spans: Spans, random: np.random.Generator) -> tuple[Spans, Corpus | None]:
+def hold_out(
+    corpus: Corpus, spans: Spans, copies: tuple[Array, Array], random: np.random.Generator
+) -> tuple[Spans, Corpus | None]:
     """The training part of `spans`, which are the corpus's sequences, and the dev set if there can be one.
 
-    Copies of a sequence, and rows with one group key, form a unit that goes to one side. A sequence so common
-    that any new sample would hold it too has its weight divided between the sides instead.
+    `copies` is from `find_copies`. Copies of a sequence, and rows with one group key, form a unit that goes to one
+    side. A sequence so common that any new sample would hold it too has its weight divided between the sides instead.
     """
     lengths, fraction = spans.stops - spans.starts, min(0.1, max(5000 / spans.tokens, 0.01))
-    copy_of, firsts = _copies(corpus)
+    copy_of, firsts = copies
     totals = np.bincount(copy_of, spans.weights)
     common = totals >= max(10, totals.sum() * (0.05 if spans.tokens <= SMALL else 0.001))
     if len(totals) <= CLOSED_INVENTORY and totals[common].sum() > 0.75 * totals.sum():
@@ -82,14 +85,14 @@ def hold_out(corpus: Corpus, spans: Spans, random: np.random.Generator) -> tuple
 
 def _without_copies(dev: Corpus) -> Corpus:
     """The first copy of a sequence takes the weight of all, so that a small dev set does not pass for a large one."""
-    copy_of, firsts = _copies(dev)
+    copy_of, firsts = find_copies(dev)
     firsts.sort()
     lengths, weights = np.diff(dev.offsets)[firsts], np.bincount(copy_of, dev.weights)[copy_of[firsts]]
     symbols = dev.symbols[ranges(dev.offsets[firsts], lengths)]
     return Corpus(dev.vocabulary, symbols, np.append(0, np.cumsum(lengths)), weights)
 
 
-def _copies(corpus: Corpus) -> tuple[Array, Array]:
+def find_copies(corpus: Corpus) -> tuple[Array, Array]:
     """For each sequence, a number that its copies share; and for each number, its first sequence."""
     view = corpus.symbols.data
     hashes = np.fromiter((zlib.crc32(view[a:b]) for a, b in pairwise(corpus.offsets.tolist())), np.uint32)
